@@ -1,0 +1,48 @@
+"""Large populations of interacting agents: write one agent's model, and get certified answers."""
+
+from typing import TYPE_CHECKING
+
+from populax._src.exports import lazy
+from populax._src.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from populax import core as core
+    from populax import games as games
+    from populax import solvers as solvers
+    from populax._src.engine.budget import Progress as Progress
+    from populax._src.engine.evaluate import evaluate as evaluate
+    from populax._src.engine.result import Evaluation as Evaluation
+    from populax._src.engine.result import Solution as Solution
+    from populax._src.engine.result_file import load as load
+    from populax._src.model.errors import ModelError as ModelError
+    from populax._src.model.errors import ModelWarning as ModelWarning
+    from populax._src.model.field import Field as Field
+    from populax._src.model.game import Game as Game
+    from populax._src.model.game import Outcomes as Outcomes
+    from populax._src.model.spaces import Grid as Grid
+    from populax._src.model.tabular import TabularGame as TabularGame
+    from populax._src.nash.solve import ConvergenceWarning as ConvergenceWarning
+    from populax._src.nash.solve import solve as solve
+else:
+    __getattr__, __dir__, __all__ = lazy(
+        __name__,
+        {
+            "Game": "model.game",
+            "Outcomes": "model.game",
+            "TabularGame": "model.tabular",
+            "Grid": "model.spaces",
+            "Field": "model.field",
+            "ModelError": "model.errors",
+            "ModelWarning": "model.errors",
+            "solve": "nash.solve",
+            "ConvergenceWarning": "nash.solve",
+            "evaluate": "engine.evaluate",
+            "load": "engine.result_file",
+            "Evaluation": "engine.result",
+            "Solution": "engine.result",
+            "Progress": "engine.budget",
+            "core": "",
+            "games": "",
+            "solvers": "",
+        },
+    )

@@ -1,0 +1,5 @@
+"""`python -m populax` is the `populax` command."""
+
+from populax._src.cli.app import main
+
+main()

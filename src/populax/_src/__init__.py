@@ -1,0 +1,1 @@
+"""The implementation. Nothing under this package is public."""

@@ -1,0 +1,1 @@
+"""The `populax` command. It parses, calls the library and prints."""

@@ -1,0 +1,78 @@
+"""From the words on a command line to a game."""
+
+import ast
+import importlib.util
+import json
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import populax as px
+from populax._src.games.catalogue import game_class
+from populax._src.model.parameters import with_parameters
+from populax._src.model.user_code import blaming
+
+
+def read_assignments(assignments: list[str] | None) -> dict[str, Any]:
+    """NAME=VALUE pairs. A value is read as Python or JSON, and otherwise is text."""
+    values = {}
+    for assignment in assignments or []:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (name and equals):
+            raise ValueError(f"Expected NAME=VALUE, such as size=100, not {assignment!r}.")
+        values[name.replace("-", "_")] = _read_value(text)
+    return values
+
+
+def _read_value(text: str) -> Any:
+    for parse in (ast.literal_eval, json.loads):
+        try:
+            return None if text.lower() == "none" else parse(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError):
+            continue
+    return text
+
+
+def make_game(source: str, parameters: dict[str, Any]) -> px.Game:
+    """The game that `source` names, with some parameters changed."""
+    game = with_parameters(find_game(source), parameters)
+    if not isinstance(game, px.Game):
+        raise px.ModelError(f"{source} gave {game!r}, which is not a px.Game.")
+    return game
+
+
+def find_game(source: str) -> Any:
+    """A catalogue game's class; or what FILE.py:NAME is: a class, a game, or a function that returns one."""
+    file, _, name = (source, "", "") if source.endswith(".py") else source.rpartition(":")
+    if not file:
+        return game_class(source)
+    module = _import_file(Path(file).expanduser())
+    games = [key for key, value in vars(module).items() if _is_own_game(value, module)]
+    name = name or (games[0] if len(games) == 1 else "")
+    found = getattr(module, name, None)
+    if not (isinstance(found, px.Game) or callable(found)):
+        fault = f"has no game named {name!r}" if name else f"needs a name, as in {file}:NAME"
+        raise px.ModelError(f"{file} {fault}. Its games: {', '.join(games) or 'none'}.")
+    return found
+
+
+def _is_own_game(value: Any, module: ModuleType) -> bool:
+    is_class = isinstance(value, type) and issubclass(value, px.Game) and value.__module__ == module.__name__
+    return is_class or isinstance(value, px.Game)
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Import a file as a module, with its folder first on the path, so that it finds its neighbours."""
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    name = f"{path.stem}_model" if path.stem in sys.modules else path.stem
+    spec = importlib.util.spec_from_file_location(name, path.resolve())
+    if spec is None:
+        raise ValueError(f"{path} is not a Python file: its name must end in .py.")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(path.resolve().parent))
+    with blaming(f"Importing {path}"):
+        # From the source: cached bytecode misses an edit that keeps the size, made within the same second.
+        exec(compile(path.read_bytes(), path.resolve(), "exec"), vars(module))
+    return module

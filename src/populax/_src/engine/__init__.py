@@ -1,0 +1,1 @@
+"""Kernels, the forward and backward passes, the driver loop, and results."""

@@ -1,0 +1,105 @@
+"""What may stop a run from outside: its limits, the clock and Ctrl-C. None of them changes its path."""
+
+import contextlib
+import dataclasses
+import math
+import numbers
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from populax._src.model.spaces import is_count
+
+
+class Progress(NamedTuple):
+    """What a `progress` function is told, a few times a second."""
+
+    iterations: int
+    seconds: float
+    exploitability: float
+    """The lowest so far."""
+    tol: float
+
+
+def require_amount(name: str, value: Any) -> float:
+    """`value` as a float, if it is a number that is not negative."""
+    if not isinstance(value, numbers.Real) or isinstance(value, bool) or not value >= 0:  # type: ignore[operator]
+        raise ValueError(f"`{name}` must be a number that is not negative, not {value!r}.")
+    return float(value)
+
+
+@dataclasses.dataclass
+class Budget:
+    """The limits of one call, shared by all its stages. The clock starts when this is made."""
+
+    max_iterations: int | None = None
+    max_seconds: float | None = None
+    watch: Callable[[Progress], None] = lambda progress: None
+    evaluations: int = 0
+    lowest: float = math.inf
+    is_interrupted: bool = False
+    started: float = dataclasses.field(default_factory=time.perf_counter)
+
+    def __post_init__(self) -> None:
+        if self.max_iterations is not None and not is_count(self.max_iterations, least=0):
+            raise ValueError(
+                f"`max_iterations` must be a whole number, 0 or more, not {self.max_iterations!r}."
+            )
+        if self.max_seconds is not None:
+            require_amount("max_seconds", self.max_seconds)
+
+    @property
+    def is_limited(self) -> bool:
+        return self.max_iterations is not None or self.seconds_left < math.inf
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.started
+
+    @property
+    def seconds_left(self) -> float:
+        return math.inf if self.max_seconds is None else self.max_seconds - self.seconds
+
+    @property
+    def evaluations_left(self) -> float:
+        """The start is evaluated too, so k iterations are k + 1 evaluations."""
+        return math.inf if self.max_iterations is None else self.max_iterations + 1 - self.evaluations
+
+    def verdict(self) -> str | None:
+        """Why the run must stop, if it must. Every run gets to evaluate its start."""
+        if self.evaluations == 0:
+            return None
+        if self.is_interrupted:
+            return "interrupted"
+        if self.evaluations_left <= 0:
+            return "max_iterations"
+        return "max_seconds" if self.seconds_left <= 0 else None
+
+    def spend(self, evaluations: int, error: float, tol: float) -> None:
+        """Count a chunk of work, and tell whoever is watching."""
+        self.evaluations += evaluations
+        self.lowest = min(self.lowest, error)
+        try:
+            self.watch(Progress(max(self.evaluations - 1, 0), self.seconds, self.lowest, tol))
+        except KeyboardInterrupt:
+            self.is_interrupted = True
+
+    @contextlib.contextmanager
+    def catching_interrupt(self) -> Iterator[None]:
+        """Make Ctrl-C end the run between two chunks, when its state is whole. A second one is raised."""
+
+        def note(*_: Any) -> None:
+            self.is_interrupted = True
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        is_main = threading.current_thread() is threading.main_thread()
+        if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)

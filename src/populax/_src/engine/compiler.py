@@ -1,0 +1,50 @@
+"""Compiling the engine's programs: once for each structure, with options of our own and none global."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from populax._src.engine.memory import device, require_memory
+
+# Tuning only: an option that this version of XLA does not know is dropped.
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_use_fusion_emitters": False,  # The older emitters compile in half the time.
+    "xla_cpu_experimental_ynn_fusion_type": "",  # That library's sums over a short axis are slow.
+    "xla_cpu_prefer_vector_width": 512,
+}
+
+
+def call(function: Callable[..., Any], *arguments: Any, donate: int | None = None) -> Any:
+    """Run a pure function of pytrees of arrays, compiled. The argument `donate` may be overwritten."""
+    return compiled(function, *arguments, donate=donate)(*arguments)
+
+
+def compiled(function: Callable[..., Any], *arguments: Any, donate: int | None = None) -> Callable[..., Any]:
+    """The compiled function for arguments like these. It is refused if its scratch space cannot fit."""
+    leaves, structure = jax.tree.flatten(arguments)
+    types = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+    executable, needed = _compile(function, structure, types, donate, device())
+    require_memory(
+        needed, "This game", "Use fewer states, actions or steps, or smaller arrays inside the model."
+    )
+    return executable
+
+
+@functools.lru_cache(maxsize=128)
+def _compile(function: Any, structure: Any, types: Any, donate: int | None, target: Any) -> tuple[Any, int]:
+    arguments = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(*kind) for kind in types])
+    lowered = jax.jit(function, donate_argnums=() if donate is None else donate).lower(*arguments)
+    while True:
+        try:
+            executable = lowered.compile(_CPU_OPTIONS if target.platform == "cpu" else None)
+            break
+        except jax.errors.JaxRuntimeError as error:
+            unknown = set(re.findall(r"xla_\w+", str(error))) & _CPU_OPTIONS.keys()
+            if not unknown:
+                raise
+            del _CPU_OPTIONS[unknown.pop()]
+    use: Any = executable.memory_analysis()
+    return executable, use.temp_size_in_bytes + use.output_size_in_bytes - use.alias_size_in_bytes

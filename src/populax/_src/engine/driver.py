@@ -1,0 +1,205 @@
+"""The one loop: best so far, history, stalls, faults and budgets, for one task or a batch.
+
+Iterations run in compiled chunks of about a tenth of a second. Between chunks the host reads the
+clock, reports progress and notices Ctrl-C. A chunk's length is an argument, and no iteration can see it.
+"""
+
+import abc
+import dataclasses
+import enum
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from populax._src.engine.budget import Budget
+from populax._src.engine.compiler import call, compiled
+from populax._src.engine.memory import free_bytes
+
+_CHUNK_SECONDS = 0.1
+_LONGEST_CHUNK = 4096
+_NEVER = 2**62
+# A run has stalled when its error has not halved in `patience` iterations plus this many times the
+# number that the last halving was reached in. That is slower than any rate of k^-1/2.
+_STALL_FACTOR = 3
+
+
+class Task(eqx.Module):
+    """An iteration that lowers an error. Its state is a pytree of fixed-shape arrays; its methods are pure."""
+
+    @abc.abstractmethod
+    def init(self, start: Any) -> Any:
+        """The state whose candidate is `start`."""
+
+    @abc.abstractmethod
+    def candidate(self, state: Any) -> Any:
+        """The answer that a state proposes."""
+
+    @abc.abstractmethod
+    def step(self, state: Any) -> tuple[Any, Array]:
+        """The next state, and the error of this state's candidate: not finite if it met a fault."""
+
+    @property
+    def backtracks(self) -> bool:
+        """Whether `step` recovers from a fault by shortening the step that led to it."""
+        return False
+
+
+class Status(enum.IntEnum):
+    RUNNING = 0
+    CONVERGED = 1
+    STALLED = 2
+    FAULT = 3
+
+
+class Loop(NamedTuple):
+    """All that is needed to go on with a task."""
+
+    state: Any
+    best: Any
+    best_error: Array
+    count: Array
+    """The number of candidates evaluated."""
+    halved_error: Array
+    halved_count: Array
+    status: Array
+    forgives: Array
+    """False until the host has seen the first fault, at which the loop halts with its state unchanged."""
+
+
+@dataclasses.dataclass
+class Run:
+    """One task under the driver, with its error and the budget's clock at each evaluation."""
+
+    task: Task
+    loop: Loop
+    tol: float
+    errors: list[np.ndarray] = dataclasses.field(default_factory=list)
+    seconds: list[np.ndarray] = dataclasses.field(default_factory=list)
+    faulty: Any = None
+    """The first candidate that met a fault, on the host."""
+
+    @property
+    def status(self) -> Status:
+        return Status(int(self.loop.status))
+
+
+class _Limits(NamedTuple):
+    tol: Any
+    patience: Any
+    length: Any
+
+
+def begin(task: Task, start: Any, tol: float) -> Run:
+    """A run that has yet to evaluate `start`."""
+    return Run(task, call(_begin, task, start), tol)
+
+
+def drive(runs: Sequence[Run], budget: Budget, patience: int | None = None, most: float = math.inf) -> None:
+    """Advance runs of one structure until each ends, the budget is spent, or `most` evaluations are done.
+
+    A batch is stacked in groups that fit memory. With no `patience`, no run counts as stalled.
+    """
+    group = 1
+    if len(runs) > 1:
+        held = sum(leaf.nbytes for leaf in jax.tree.leaves((runs[0].task, runs[0].loop))) + 8 * _LONGEST_CHUNK
+        group = max(1, free_bytes() // (4 * held))
+    spent_before, spent = budget.evaluations, []
+    for first in range(0, len(runs), group):
+        budget.evaluations = spent_before
+        _drive_together(runs[first : first + group], budget, patience or _NEVER, spent_before + most)
+        spent.append(budget.evaluations)
+    budget.evaluations = max(spent)
+
+
+def _drive_together(runs: Sequence[Run], budget: Budget, patience: int, until: float) -> None:
+    is_batch = len(runs) > 1
+
+    def together(parts: list[Any]) -> Any:
+        return jax.tree.map(lambda *leaves: np.stack(leaves), *parts) if is_batch else parts[0]
+
+    def member(tree: Any, index: int) -> Any:
+        return jax.tree.map(lambda leaf: leaf[index], tree) if is_batch else tree
+
+    task, loop = jax.device_put(together([(run.task, run.loop) for run in runs]))
+    loop = loop._replace(status=np.zeros_like(loop.status))
+    limits = _Limits(together([np.float64(run.tol) for run in runs]), np.int64(patience), np.int64(0))
+    chunk = compiled(_batch_chunk if is_batch else _chunk, task, loop, limits, donate=1)
+    length, is_running = 1, True
+    while is_running and budget.verdict() is None and budget.evaluations < until:
+        length = int(min(length, _LONGEST_CHUNK, budget.evaluations_left, until - budget.evaluations))
+        before = budget.seconds
+        loop, errors, done = chunk(task, loop, limits._replace(length=np.int64(length)))
+        done, errors, after = np.array(done, ndmin=1), np.array(errors, ndmin=2), budget.seconds
+        status, forgives = np.array(loop.status), np.array(loop.forgives)
+        pace = (after - before) / max(done.max(), 1)
+        for index, run in enumerate(runs):
+            run.errors.append(errors[index, : done[index]])
+            run.seconds.append(before + pace * np.arange(1, done[index] + 1))
+            if status.flat[index] == Status.FAULT and run.faulty is None:
+                run.faulty = jax.tree.map(np.array, member(run.task.candidate(loop.state), index))
+                if run.task.backtracks and np.isfinite(np.asarray(loop.best_error).flat[index]):
+                    status.flat[index], forgives.flat[index] = Status.RUNNING, True
+        loop = loop._replace(status=status, forgives=forgives)
+        budget.spend(int(done.max()), float(np.max(np.asarray(loop.best_error))), runs[0].tol)
+        is_running = bool((status == Status.RUNNING).any())
+        length = max(1, int(min(_CHUNK_SECONDS, budget.seconds_left) / pace))
+    loop = jax.device_get(loop) if is_batch else loop
+    for index, run in enumerate(runs):
+        run.loop = member(loop, index)
+
+
+def _begin(task: Task, start: Any) -> Loop:
+    state, nothing, unknown = task.init(start), jnp.int64(0), jnp.float64(jnp.inf)
+    best = jax.tree.map(jnp.zeros_like, task.candidate(state))
+    return Loop(state, best, unknown, nothing, unknown, nothing, jnp.int32(Status.RUNNING), jnp.array(False))
+
+
+def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """One of two pytrees, by a traced scalar."""
+    return jax.tree.map(functools.partial(jax.lax.select, condition), if_true, if_false)
+
+
+def _iterate(task: Task, loop: Loop, limits: _Limits) -> tuple[Loop, Array]:
+    following, error = task.step(loop.state)
+    error = jnp.where(jnp.isfinite(error), error.astype(jnp.float64), jnp.inf)
+    halts = (error == jnp.inf) & ~loop.forgives
+    count = loop.count + ~halts
+    best, best_error = choose(
+        error < loop.best_error, (task.candidate(loop.state), error), (loop.best, loop.best_error)
+    )
+    halved = choose(error < loop.halved_error / 2, (error, count), (loop.halved_error, loop.halved_count))
+    is_stalled = count - halved[1] > limits.patience + _STALL_FACTOR * halved[1]
+    status = jnp.int32(Status.RUNNING)
+    for condition, outcome in (
+        (is_stalled, Status.STALLED),
+        (halts, Status.FAULT),
+        (error <= limits.tol, Status.CONVERGED),
+    ):
+        status = jnp.where(condition, jnp.int32(outcome), status)
+    state = choose(halts, loop.state, following)
+    return Loop(state, best, best_error, count, *halved, status, loop.forgives), error
+
+
+def _chunk(task: Task, first: Loop, limits: _Limits) -> tuple[Loop, Array, Array]:
+    """Up to `limits.length` iterations, with their errors and their number."""
+
+    def goes_on(carry: tuple[Loop, Array]) -> Array:
+        return (carry[0].status == Status.RUNNING) & (carry[0].count - first.count < limits.length)
+
+    def iterate(carry: tuple[Loop, Array]) -> tuple[Loop, Array]:
+        loop, error = _iterate(task, carry[0], limits)
+        return loop, jax.lax.dynamic_update_index_in_dim(carry[1], error, carry[0].count - first.count, 0)
+
+    last, errors = jax.lax.while_loop(goes_on, iterate, (first, jnp.zeros(_LONGEST_CHUNK)))
+    return last, errors, last.count - first.count
+
+
+def _batch_chunk(task: Task, first: Loop, limits: _Limits) -> tuple[Loop, Array, Array]:
+    return jax.vmap(_chunk, in_axes=(0, 0, _Limits(0, None, None)))(task, first, limits)

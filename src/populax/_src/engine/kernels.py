@@ -1,0 +1,94 @@
+"""Transition kernels. Three operations carry everything, whatever the representation.
+
+A kernel's rows are indexed by (action, state), or by state alone for noise. The state is always the
+last axis, and the outcomes of a row are the first.
+"""
+
+import abc
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+# Without this, float32 products on a GPU keep three digits.
+_EXACT = jax.lax.Precision.HIGHEST
+_IN_RANGE: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+
+
+class Kernel(eqx.Module):
+    """The law of the next state, for each action and state."""
+
+    @abc.abstractmethod
+    def expect(self, values: Array) -> Array:
+        """The mean of `values`, shape (S,), at the next state: (A, S)."""
+
+    @abc.abstractmethod
+    def push(self, joint: Array) -> Array:
+        """Where the masses `joint`, shape (A, S), go: (S,)."""
+
+    @abc.abstractmethod
+    def sample(self, counts: Array, key: Array) -> Array:
+        """Where `counts` agents, shape (A, S), go when each moves independently: (S,) counts."""
+
+
+class Dense(Kernel):
+    """A probability for every next state."""
+
+    probabilities: Array
+
+    def expect(self, values: Array) -> Array:
+        return jnp.tensordot(values, self.probabilities, 1, precision=_EXACT)
+
+    def push(self, joint: Array) -> Array:
+        return jnp.tensordot(self.probabilities, joint, joint.ndim, precision=_EXACT)
+
+    def sample(self, counts: Array, key: Array) -> Array:
+        return _split(counts, self.probabilities, key).sum(axis=tuple(range(1, 1 + counts.ndim)))
+
+
+class Lists(Kernel):
+    """A short list of successors for each row. A certain move has no probabilities."""
+
+    successors: Array
+    probabilities: Array | None
+
+    def expect(self, values: Array) -> Array:
+        reached = values.at[self.successors].get(**_IN_RANGE)
+        return reached[0] if self.probabilities is None else (self.probabilities * reached).sum(axis=0)
+
+    def push(self, joint: Array) -> Array:
+        return self._gather(joint[None] if self.probabilities is None else self.probabilities * joint)
+
+    def sample(self, counts: Array, key: Array) -> Array:
+        return self._gather(
+            counts[None] if self.probabilities is None else _split(counts, self.probabilities, key)
+        )
+
+    def _gather(self, moving: Array) -> Array:
+        return jnp.zeros(moving.shape[-1], moving.dtype).at[self.successors].add(moving, **_IN_RANGE)
+
+
+class Factored(Kernel):
+    """A move, then noise that is the same for all actions."""
+
+    move: Kernel
+    noise: Kernel
+
+    def expect(self, values: Array) -> Array:
+        return self.move.expect(self.noise.expect(values))
+
+    def push(self, joint: Array) -> Array:
+        return self.noise.push(self.move.push(joint))
+
+    def sample(self, counts: Array, key: Array) -> Array:
+        move_key, noise_key = jax.random.split(key)
+        return self.noise.sample(self.move.sample(counts, move_key), noise_key)
+
+
+def _split(counts: Array, probabilities: Array, key: Array) -> Array:
+    """Multinomial draws over the first axis. They are float64 inside, which counts exactly to 2^53."""
+    shares = jnp.moveaxis(probabilities, 0, -1).astype(float)
+    draws = jax.random.multinomial(key, counts.astype(float), shares, dtype=float)
+    return jnp.moveaxis(draws, -1, 0).astype(counts.dtype)

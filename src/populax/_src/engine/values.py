@@ -1,0 +1,129 @@
+"""The backward pass: what a policy, and the best response to its flow, are worth.
+
+    Q_t(s, a) = r_t(s, a) + discount * sum over s' of P_t(s'|s, a) V_{t+1}(s')
+
+The policy's own V averages Q under the policy; the best response's V* takes the maximum of Q*. The
+exploitability is summed as regrets, mu_t(s) pi_t(a|s) (V*_t(s) - Q*_t(s, a)), discounted. That equals
+the mean of V*_0 - V_0, but no term is negative and no digits cancel.
+
+With a temperature tau, each step also pays tau times the entropy of the choice, and the maximum is soft.
+JAX drops whatever part of this a caller does not use.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from populax._src.engine.flow import Flow, fields_at, flow
+from populax._src.engine.world import Policy, Population, World, keep
+from populax._src.model.field import Field
+
+
+class Values(NamedTuple):
+    """One population's values. Q is (T, C, A, S) and V is (T, C, S); a forbidden action's Q means nothing."""
+
+    q: Array
+    v: Array
+    best_q: Array
+    best_v: Array
+    terminal: Array
+    """(C, S)"""
+    own: Array
+    """Each class's expected return under the policy, (C,); likewise `best` and `worst` under any policy."""
+    best: Array
+    worst: Array
+    gap: Array
+    """Each class's exploitability, (C,). It is not finite if the model has a fault along this flow."""
+
+
+class Score(NamedTuple):
+    """One forward and one backward pass."""
+
+    flow: Flow
+    values: tuple[Values, ...]
+    exploitability: Array
+
+
+class _Ahead(NamedTuple):
+    own: Array
+    best: Array
+    worst: Array
+    regret: Array
+
+
+def score(world: World, policy: Policy, temperature: Any = None) -> Score:
+    """Evaluate a policy against its own flow."""
+    crowd = flow(world, policy)
+    parts = tuple(values(world, index, policy, crowd, temperature) for index in range(len(policy)))
+    return Score(crowd, parts, world.mean(part.gap for part in parts))
+
+
+def values(world: World, index: int, policy: Policy, crowd: Flow, temperature: Any = None) -> Values:
+    """The values of population `index`, where `crowd` is the flow of `policy`. None is no temperature."""
+    population = world.populations[index]
+
+    def step(ahead: _Ahead, now: Any) -> tuple[_Ahead, Any]:
+        t, states, choices = now
+        back = functools.partial(_step_back, population, t, world.discount, temperature)
+        return population.each_class(
+            back, ahead, states[index], choices[index], world.fields(states, choices)[index]
+        )
+
+    terminal = population.each_class(population.terminal_rewards, world.fields(crowd.final, None)[index])
+    last = _Ahead(
+        terminal, terminal, terminal, jnp.where(jnp.isfinite(terminal), 0 * crowd.final[index], jnp.nan)
+    )
+    first, tables = jax.lax.scan(step, last, (jnp.arange(world.steps), crowd.states, policy), reverse=True)
+    is_sound = population.is_sound
+    if population.may_trap:
+        is_sound &= ~population.trapped(
+            world.steps, lambda t: fields_at(world, policy, crowd, t)[index]
+        ).any()
+    own, best, worst = ((population.initial * value).sum(axis=-1) for value in first[:3])
+    return Values(
+        *tables, terminal, own, best, worst, jnp.where(is_sound, first.regret.sum(axis=-1), jnp.nan)
+    )
+
+
+def _step_back(
+    population: Population,
+    t: Array,
+    discount: Array,
+    temperature: Any,
+    ahead: _Ahead,
+    law: Array,
+    choice: Array,
+    field: Field,
+) -> tuple[_Ahead, tuple[Array, Array, Array, Array]]:
+    allowed, rewards, kernel = (
+        population.allowed(t),
+        population.rewards(t, field),
+        population.kernel(t, field),
+    )
+    q, best_q, worst_q = (rewards + discount * kernel.expect(value) for value in ahead[:3])
+    best = maximum(best_q, allowed, temperature)
+    own, regret = (choice * q).sum(axis=0), (choice * (best - best_q)).sum(axis=0)
+    if temperature is not None:
+        bonus = -temperature * (choice * safe_log(choice)).sum(axis=0)
+        own, regret = own + bonus, jnp.maximum(regret - bonus, 0)
+    now = _Ahead(own, best, -maximum(-worst_q, allowed), law * regret + discount * ahead.regret)
+    return now, (q, own, best_q, best)
+
+
+def maximum(q: Array, allowed: Array | None, temperature: Any = None) -> Array:
+    """The maximum over allowed actions (axis -2), soft with a temperature; 0 where none is allowed."""
+    is_open = None if allowed is None else allowed.any(axis=-2)
+    top = keep(is_open, keep(allowed, q, -jnp.inf).max(axis=-2))
+    if temperature is None:
+        return top
+    top, heat = jax.lax.stop_gradient(top), jnp.where(temperature > 0, temperature, 1)
+    total = jnp.exp(keep(allowed, (q - top[..., None, :]) / heat, -jnp.inf)).sum(axis=-2)
+    return top + temperature * safe_log(total)
+
+
+def safe_log(x: Array) -> Array:
+    """log(x), but 0 at 0 and with a finite derivative there, for use in x log x."""
+    return jnp.log(jnp.where(x > 0, x, 1))

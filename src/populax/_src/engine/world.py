@@ -1,0 +1,221 @@
+"""A game as the engine runs it: a tuple of populations, each with a class axis.
+
+Tables are indexed (time, class, action, state). Whatever a model gets wrong at an entry that is used
+becomes NaN there, and so reaches the exploitability. Checking thus costs the passes almost nothing,
+and holds wherever a run goes; `diagnosis` then finds the place and the cause.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from populax._src.engine.kernels import Dense, Factored, Kernel, Lists
+from populax._src.model.blueprint import PROBABILITY_SLACK, Blueprint
+from populax._src.model.field import Field
+from populax._src.model.rules import Tabulator
+
+Policy = tuple[Array, ...]
+"""For each population, probabilities of shape (T, C, A, S)."""
+
+# A float32 field is itself off by about 1e-6. The certificate checks again, in float64.
+_FLOAT32_SLACK = 1e-4
+
+
+class Population(eqx.Module):
+    """One population, with all that is constant already computed.
+
+    Its methods describe one class at one time; `each_class` maps them over the classes.
+
+    Attributes:
+        mask: the allowed actions, (T, A, S) or (1, A, S); None if all are.
+        move, noise: a finished kernel where it reads neither the time nor the field.
+        is_sound: false if a fault was found in what is constant.
+        may_trap: whether the field decides if a state with no allowed action can be reached.
+    """
+
+    initial: Array
+    mass: Array
+    label: Array
+    view: Callable[[tuple[Field, ...]], Field]
+    mask: Array | None
+    reward: Tabulator
+    terminal: Tabulator | None
+    move: Kernel | Tabulator
+    noise: Kernel | Tabulator | None
+    is_sound: Array
+    may_trap: bool = eqx.field(static=True)
+
+    @property
+    def dtype(self) -> Any:
+        return self.initial.dtype
+
+    def allowed(self, t: Any) -> Array | None:
+        if self.mask is None:
+            return None
+        return (
+            self.mask[0]
+            if len(self.mask) == 1
+            else jax.lax.dynamic_index_in_dim(self.mask, t, keepdims=False)
+        )
+
+    def rewards(self, t: Any, field: Field) -> Array:
+        """Shape (A, S), and 0 for a forbidden action."""
+        return keep(self.allowed(t), _numbers(self.reward(t, field), self.dtype))
+
+    def terminal_rewards(self, field: Field) -> Array:
+        if self.terminal is None:
+            return jnp.zeros(self.initial.shape[-1], self.dtype)
+        return _numbers(self.terminal(0, field), self.dtype)
+
+    def kernel(self, t: Any, field: Field | None) -> Kernel:
+        move, noise, allowed = self.move, self.noise, self.allowed(t)
+        if isinstance(move, Tabulator):
+            move = _kernel(move(t, field), allowed, self.dtype)
+        if isinstance(noise, Tabulator):
+            noise = _kernel(noise(t, field), _landings(move, allowed, self.dtype), self.dtype)
+        return move if noise is None else Factored(move, noise)
+
+    def each_class(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Map `function` over the first axis of its arguments."""
+        if len(self.initial) > 1:
+            return jax.vmap(function)(*arguments)
+        result = function(*jax.tree.map(lambda leaf: jax.lax.squeeze(leaf, [0]), arguments))
+        return jax.tree.map(lambda leaf: jax.lax.expand_dims(leaf, [0]), result)
+
+    def trapped(self, horizon: int, field_at: Callable[[Any], Field | None]) -> Array:
+        """The states, (T, C, S), that some policy can reach although they allow no action."""
+
+        def step(reached: Array, t: Array) -> tuple[Array, Array]:
+            allowed = self.allowed(t)
+            assert allowed is not None
+
+            def spread(reached: Array, field: Field | None) -> Array:
+                return self.kernel(t, field).push((allowed & reached).astype(self.dtype)) > 0
+
+            return self.each_class(spread, reached, field_at(t)), reached & ~allowed.any(axis=0)
+
+        return jax.lax.scan(step, self.initial > 0, jnp.arange(horizon))[1]
+
+
+class World(eqx.Module):
+    """The populations of a game, which share a horizon and a discount."""
+
+    populations: tuple[Population, ...]
+    discount: Array
+    horizon: int | None = eqx.field(static=True)
+
+    @property
+    def steps(self) -> int:
+        """The length of a policy's time axis."""
+        return self.horizon or 1
+
+    def fields(self, states: tuple[Array, ...], choices: tuple[Array, ...] | None) -> tuple[Field, ...]:
+        """What each population's classes see, given everybody's states (C, S) and choices (C, A, S)."""
+        everybody = tuple(
+            Field(None if choice is None else (choice * law[:, None]).mT, states=law, label=population.label)
+            for population, law, choice in zip(
+                self.populations, states, choices or [None] * len(states), strict=True
+            )
+        )
+        return tuple(population.view(everybody) for population in self.populations)
+
+    def mean(self, by_class: Any) -> Array:
+        """The mean over all agents of one number for each class of each population."""
+        parts = zip(self.populations, by_class, strict=True)
+        return sum(
+            (jnp.sum(population.mass * part) for population, part in parts),
+            start=jnp.zeros((), self.discount.dtype),
+        )
+
+
+class Design(eqx.Module):
+    """A traced game, before anything is computed."""
+
+    blueprints: tuple[Blueprint, ...]
+    discount: Any
+    horizon: int | None = eqx.field(static=True)
+    dtype: Any = eqx.field(static=True)
+
+
+def build_world(design: Design, *, finish_kernels: bool = True) -> World:
+    """Compute, once, all that depends on neither the time nor the field."""
+    populations = tuple(
+        _build_population(blueprint, design, finish_kernels) for blueprint in design.blueprints
+    )
+    return World(populations, jnp.asarray(design.discount, design.dtype), design.horizon)
+
+
+def _build_population(blueprint: Blueprint, design: Design, finish_kernels: bool) -> Population:
+    rules, dtype = blueprint.rules, design.dtype
+    tables = {hook: rule.tabulator() for hook, rule in rules.items()}
+    mask, ever_allowed, is_sound = None, None, jnp.array(True)
+    if "allowed" in rules:
+        times = jnp.arange(design.horizon if "t" in rules["allowed"].reads else 1)
+        mask, marks = jax.vmap(lambda t: tables["allowed"](t, None))(times)
+        ever_allowed, is_sound = mask.any(axis=0), ~marks.any()
+
+    def finish(hook: str, used: Array | None) -> Kernel:
+        nonlocal is_sound
+        kernel = _kernel(tables[hook](0, None), used, dtype)
+        is_sound &= jnp.isfinite(kernel.probabilities).all()  # type: ignore[arg-type]
+        is_certain = isinstance(kernel, Lists) and len(kernel.successors) == 1
+        return Lists(kernel.successors, None) if is_certain else kernel  # type: ignore[union-attr]
+
+    constant = {hook for hook, rule in rules.items() if finish_kernels and rule.is_constant}
+    move = finish("transition", ever_allowed) if "transition" in constant else tables["transition"]
+    noise: Kernel | Tabulator | None = tables.get("noise")
+    if "noise" in constant and (mask is None or isinstance(move, Kernel)):
+        noise = finish("noise", _landings(move, ever_allowed, dtype))
+    reads_field = any(rules[hook].reads_field for hook in ("transition", "noise") if hook in rules)
+    population = Population(
+        *(jnp.asarray(array, dtype) for array in (blueprint.initial, blueprint.mass, blueprint.label)),
+        view=blueprint.view,
+        mask=mask,
+        reward=tables["reward"],
+        terminal=tables.get("terminal"),
+        move=move,
+        noise=noise,
+        is_sound=is_sound,
+        may_trap=mask is not None and reads_field,
+    )
+    if mask is None or reads_field or design.horizon is None:
+        return population
+    is_sound &= ~population.trapped(design.horizon, lambda t: None).any()
+    return eqx.tree_at(lambda population: population.is_sound, population, is_sound)
+
+
+def keep(allowed: Array | None, table: Array, otherwise: float = 0.0) -> Array:
+    """`table` where an action is allowed."""
+    return table if allowed is None else jnp.where(allowed, table, otherwise)
+
+
+def _numbers(tables: list[Array], dtype: Any) -> Array:
+    numbers, marks = tables
+    return jnp.where(marks == 0, numbers, jnp.nan).astype(dtype)
+
+
+def _landings(move: Any, allowed: Array | None, dtype: Any) -> Array | None:
+    """The states whose noise is used: the inside of a wall may have any."""
+    return None if allowed is None else move.push(allowed.astype(dtype)) > 0
+
+
+def _kernel(tables: list[Array], used: Array | None, dtype: Any) -> Dense | Lists:
+    """Normalise a rule's rows. A faulty row becomes NaN, and an unused one 0."""
+    probabilities, *successors, marks = tables
+    slack = _FLOAT32_SLACK if dtype == jnp.float32 else PROBABILITY_SLACK
+    last = probabilities.shape[-1] - 1
+    is_valid = probabilities >= -slack
+    if successors:
+        is_valid &= (probabilities <= 0) | ((successors[0] >= 0) & (successors[0] <= last))
+    # A `maximum` would halve the derivative of a probability that is exactly 0.
+    probabilities = jnp.where(is_valid, jnp.where(probabilities < 0, 0.0, probabilities), jnp.nan)
+    total = probabilities.sum(axis=0)
+    scale = jnp.where((jnp.abs(total - 1) <= slack) & (marks == 0), 1 / total, jnp.nan)
+    probabilities = keep(used, probabilities * scale).astype(dtype)
+    if not successors:
+        return Dense(probabilities)
+    return Lists(jnp.clip(successors[0], 0, last).astype(jnp.int32), probabilities)

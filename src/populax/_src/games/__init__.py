@@ -1,0 +1,1 @@
+"""The catalogue: one game a file, written with the public interface alone."""

@@ -1,0 +1,138 @@
+"""One method of a model, traced for one agent, and its table over all states and actions."""
+
+import contextlib
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from populax._src.model.bounds import with_mark
+from populax._src.model.field import Field
+from populax._src.model.program import Program
+from populax._src.model.user_code import blaming, refusing_names
+
+# The inputs that every rule's program ends with, in this order, after the arrays that it was given.
+SITUATION = ("t", "state", "action", "states", "joint", "label")
+_FIELD = frozenset({"states", "joint", "label"})
+_AGENT = ("action", "state")
+# An intermediate result larger than this for each agent is computed again, not kept.
+_MOST_KEPT = 64
+
+
+class Rule(eqx.Module):
+    """A function of one agent's situation. Its arrays are leaves, and its program is static."""
+
+    arrays: tuple[Any, ...]
+    program: Program = eqx.field(static=True)
+    shape: tuple[int, ...] = eqx.field(static=True)
+    """The axes of its table: (A, S) if it takes an action, else (S,)."""
+
+    @property
+    def reads(self) -> frozenset[str]:
+        """The names in `SITUATION` that the result depends on."""
+        return _reads(self.program, self.program.outputs)
+
+    @property
+    def reads_field(self) -> bool:
+        return bool(self.reads & _FIELD)
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether one table serves for every time and field."""
+        return self.reads <= set(_AGENT)
+
+    def tabulator(self) -> "Tabulator":
+        """Compute, once, all that depends on neither the time nor the field."""
+        program, captured = with_mark(self.program)
+
+        def is_kept(variable: int) -> bool:
+            reads = _reads(program, [variable])
+            is_small = math.prod(program.types[variable].shape) <= _MOST_KEPT
+            return not reads or (reads <= set(_AGENT) and is_small)
+
+        _, kept = program.plan(program.outputs, is_kept)
+        given = dict(enumerate((*captured, *self.arrays)))
+        for name, size in zip(reversed(_AGENT), reversed(self.shape), strict=False):
+            given[_variable(program, name)] = jnp.arange(size)
+        values = _for_all_agents(program, given, kept, self.shape, broadcast=False)
+        return Tabulator(dict(zip(kept, values, strict=True)), program, self.shape)
+
+
+class Tabulator(eqx.Module):
+    """A rule whose constant part is done."""
+
+    kept: dict[int, Any]
+    program: Program = eqx.field(static=True)
+    shape: tuple[int, ...] = eqx.field(static=True)
+
+    def __call__(self, t: Any, field: Field | None) -> list[Any]:
+        """Each result with the table's axes added last, then the marks of `bounds.with_mark`."""
+        seen = (None, None, None) if field is None else (field.states, field._joint, field.label)
+        given = dict(self.kept)
+        for name, value in zip(("t", "states", "joint", "label"), (t, *seen), strict=True):
+            if value is not None:
+                variable = _variable(self.program, name)
+                given[variable] = jnp.asarray(value, dtype=self.program.types[variable].dtype)
+        return _for_all_agents(self.program, given, self.program.outputs, self.shape, broadcast=True)
+
+
+def trace_rule(
+    what: str, function: Callable[..., Sequence[Any]], owner: Any, shape: tuple[int, ...], *, joint: Any
+) -> Rule:
+    """Trace `function(owner, t, state, action, field)`, with the arrays of `owner` as inputs.
+
+    `joint` is the shape (S, A) of the field's joint law, or None where there is none.
+    """
+    leaves, structure = jax.tree.flatten(owner)
+    arrays = [leaf for leaf in leaves if eqx.is_array(leaf)]
+
+    def traced(arrays: list[Any], t: Any, state: Any, action: Any, states: Any, law: Any, label: Any) -> Any:
+        fresh = iter(arrays)
+        owner = jax.tree.unflatten(
+            structure, [next(fresh) if eqx.is_array(leaf) else leaf for leaf in leaves]
+        )
+        field = Field(law if joint else None, states=states, label=label)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(blaming(what))
+            stack.enter_context(refusing_names(state, "states"))
+            stack.enter_context(refusing_names(action, "actions"))
+            return function(owner, t, state, action, field)
+
+    index = jax.ShapeDtypeStruct((), jnp.result_type(int))
+    seen = [jax.ShapeDtypeStruct(axes, jnp.result_type(float)) for axes in (shape[-1:], joint or (), ())]
+    closed = jax.make_jaxpr(traced)(arrays, index, index, index, *seen)
+    # Copies, so that neither JAX's caches nor a later change to a captured array reach this call.
+    captured = [value if isinstance(value, jax.Array) else np.array(value) for value in closed.consts]
+    return Rule((*captured, *arrays), Program(closed), shape)
+
+
+def _variable(program: Program, name: str) -> int:
+    return program.inputs[SITUATION.index(name) - len(SITUATION)]
+
+
+def _reads(program: Program, variables: Sequence[int]) -> frozenset[str]:
+    sources = frozenset().union(*(program.sources[variable] for variable in variables))
+    return frozenset(name for name in SITUATION if _variable(program, name) in sources)
+
+
+def _for_all_agents(
+    program: Program, given: dict[int, Any], wanted: Sequence[int], shape: tuple[int, ...], *, broadcast: bool
+) -> list[Any]:
+    """Run a program for every action and state. A value has, last, the axes that it depends on.
+
+    The state is the last axis, since long contiguous rows are what processors vectorise.
+    """
+
+    def run(values: list[Any]) -> list[Any]:
+        return program.run(dict(zip(given, values, strict=True)), wanted)
+
+    for name, size in zip(_AGENT[-len(shape) :], shape, strict=True):
+        axes_in, axes_out = (
+            [-1 if name in _reads(program, [v]) else None for v in vs] for vs in (given, wanted)
+        )
+        run = jax.vmap(run, in_axes=(axes_in,), out_axes=-1 if broadcast else axes_out, axis_size=size)
+    return run(list(given.values()))
