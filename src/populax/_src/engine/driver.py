@@ -1,6 +1,6 @@
 """The one loop: best so far, history, stalls, faults and budgets, for one task or a batch.
 
-Iterations run in compiled chunks of about a tenth of a second. Between chunks the host reads the
+Iterations run in compiled chunks of under half a second. Between chunks the host reads the
 clock, reports progress and notices Ctrl-C. A chunk's length is an argument, and no iteration can see it.
 """
 
@@ -22,7 +22,8 @@ from populax._src.engine.budget import Budget
 from populax._src.engine.compiler import call, compiled
 from populax._src.engine.memory import free_bytes
 
-_CHUNK_SECONDS = 0.1
+# Each chunk maps its scratch memory anew, which on a large game costs a third of an iteration.
+_CHUNK_SECONDS = 0.4
 _LONGEST_CHUNK = 4096
 _NEVER = 2**62
 # A run has stalled when its error has not halved in `patience` iterations plus this many times the
@@ -34,16 +35,16 @@ class Task(eqx.Module):
     """An iteration that lowers an error. Its state is a pytree of fixed-shape arrays; its methods are pure."""
 
     @abc.abstractmethod
-    def init(self, start: Any) -> Any:
-        """The state whose candidate is `start`."""
+    def init(self, start: Any) -> tuple[Any, Any]:
+        """The first state, and the first candidate: `start` as the task holds it."""
 
     @abc.abstractmethod
-    def candidate(self, state: Any) -> Any:
-        """The answer that a state proposes."""
+    def propose(self, state: Any) -> Any:
+        """The next candidate to try."""
 
     @abc.abstractmethod
-    def step(self, state: Any) -> tuple[Any, Array]:
-        """The next state, and the error of this state's candidate: not finite if it met a fault."""
+    def step(self, state: Any, candidate: Any) -> tuple[Any, Array]:
+        """The next state, and the candidate's error: not finite if it met a fault."""
 
     @property
     def backtracks(self) -> bool:
@@ -62,6 +63,8 @@ class Loop(NamedTuple):
     """All that is needed to go on with a task."""
 
     state: Any
+    candidate: Any
+    """The last one evaluated."""
     best: Any
     best_error: Array
     count: Array
@@ -70,7 +73,7 @@ class Loop(NamedTuple):
     halved_count: Array
     status: Array
     forgives: Array
-    """False until the host has seen the first fault, at which the loop halts with its state unchanged."""
+    """False until the host has seen the first fault, at which the loop halts."""
 
 
 @dataclasses.dataclass
@@ -143,7 +146,7 @@ def _drive_together(runs: Sequence[Run], budget: Budget, patience: int, until: f
             run.errors.append(errors[index, : done[index]])
             run.seconds.append(before + pace * np.arange(1, done[index] + 1))
             if status.flat[index] == Status.FAULT and run.faulty is None:
-                run.faulty = jax.tree.map(np.array, member(run.task.candidate(loop.state), index))
+                run.faulty = jax.tree.map(np.array, member(loop.candidate, index))
                 if run.task.backtracks and np.isfinite(np.asarray(loop.best_error).flat[index]):
                     status.flat[index], forgives.flat[index] = Status.RUNNING, True
         loop = loop._replace(status=status, forgives=forgives)
@@ -156,9 +159,9 @@ def _drive_together(runs: Sequence[Run], budget: Budget, patience: int, until: f
 
 
 def _begin(task: Task, start: Any) -> Loop:
-    state, nothing, unknown = task.init(start), jnp.int64(0), jnp.float64(jnp.inf)
-    best = jax.tree.map(jnp.zeros_like, task.candidate(state))
-    return Loop(state, best, unknown, nothing, unknown, nothing, jnp.int32(Status.RUNNING), jnp.array(False))
+    (state, candidate), nothing, unknown = task.init(start), jnp.int64(0), jnp.float64(jnp.inf)
+    best, running = jax.tree.map(jnp.zeros_like, candidate), jnp.int32(Status.RUNNING)
+    return Loop(state, candidate, best, unknown, nothing, unknown, nothing, running, jnp.array(False))
 
 
 def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
@@ -167,24 +170,20 @@ def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
 
 
 def _iterate(task: Task, loop: Loop, limits: _Limits) -> tuple[Loop, Array]:
-    following, error = task.step(loop.state)
-    error = jnp.where(jnp.isfinite(error), error.astype(jnp.float64), jnp.inf)
-    halts = (error == jnp.inf) & ~loop.forgives
-    count = loop.count + ~halts
-    best, best_error = choose(
-        error < loop.best_error, (task.candidate(loop.state), error), (loop.best, loop.best_error)
-    )
+    candidate = choose(loop.count == 0, loop.candidate, task.propose(loop.state))
+    state, error = task.step(loop.state, candidate)
+    error, count = jnp.where(jnp.isfinite(error), error.astype(jnp.float64), jnp.inf), loop.count + 1
+    best = choose(error < loop.best_error, (candidate, error), (loop.best, loop.best_error))
     halved = choose(error < loop.halved_error / 2, (error, count), (loop.halved_error, loop.halved_count))
-    is_stalled = count - halved[1] > limits.patience + _STALL_FACTOR * halved[1]
+    endings = {
+        Status.STALLED: count - halved[1] > limits.patience + _STALL_FACTOR * halved[1],
+        Status.FAULT: (error == jnp.inf) & ~loop.forgives,
+        Status.CONVERGED: error <= limits.tol,
+    }
     status = jnp.int32(Status.RUNNING)
-    for condition, outcome in (
-        (is_stalled, Status.STALLED),
-        (halts, Status.FAULT),
-        (error <= limits.tol, Status.CONVERGED),
-    ):
-        status = jnp.where(condition, jnp.int32(outcome), status)
-    state = choose(halts, loop.state, following)
-    return Loop(state, best, best_error, count, *halved, status, loop.forgives), error
+    for ending, has_happened in endings.items():
+        status = jnp.where(has_happened, jnp.int32(ending), status)
+    return Loop(state, candidate, *best, count, *halved, status, loop.forgives), error
 
 
 def _chunk(task: Task, first: Loop, limits: _Limits) -> tuple[Loop, Array, Array]:

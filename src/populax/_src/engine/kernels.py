@@ -5,16 +5,16 @@ last axis, and the outcomes of a row are the first.
 """
 
 import abc
-from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from populax._src.engine.inflow import IN_RANGE, Inflow, is_large_on_cpu, scatter
+
 # Without this, float32 products on a GPU keep three digits.
 _EXACT = jax.lax.Precision.HIGHEST
-_IN_RANGE: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 class Kernel(eqx.Module):
@@ -53,21 +53,32 @@ class Lists(Kernel):
 
     successors: Array
     probabilities: Array | None
+    inflow: Inflow | None = None
 
     def expect(self, values: Array) -> Array:
-        reached = values.at[self.successors].get(**_IN_RANGE)
-        return reached[0] if self.probabilities is None else (self.probabilities * reached).sum(axis=0)
+        def mean(values: Array) -> Array:
+            reached = values.at[self.successors].get(**IN_RANGE)
+            return reached[0] if self.probabilities is None else (self.probabilities * reached).sum(axis=0)
+
+        if self.probabilities is None or not is_large_on_cpu(len(values)):
+            return mean(values)
+        # XLA would fuse this sum into each of its readers, and so repeat it for every action. It drops
+        # optimisation barriers first, but it cannot see that this branch is always taken.
+        shape = self.successors.shape[1:]
+        return jax.lax.cond(
+            self.successors.ravel()[0] >= 0, mean, lambda _: jnp.zeros(shape, values.dtype), values
+        )
 
     def push(self, joint: Array) -> Array:
-        return self._gather(joint[None] if self.probabilities is None else self.probabilities * joint)
+        return self._arrivals(joint[None] if self.probabilities is None else self.probabilities * joint)
 
     def sample(self, counts: Array, key: Array) -> Array:
-        return self._gather(
+        return self._arrivals(
             counts[None] if self.probabilities is None else _split(counts, self.probabilities, key)
         )
 
-    def _gather(self, moving: Array) -> Array:
-        return jnp.zeros(moving.shape[-1], moving.dtype).at[self.successors].add(moving, **_IN_RANGE)
+    def _arrivals(self, moving: Array) -> Array:
+        return (scatter if self.inflow is None else self.inflow.total)(self.successors, moving)
 
 
 class Factored(Kernel):

@@ -26,7 +26,7 @@ class History:
 
     Attributes:
         exploitability: infinite for a trial step that met a fault.
-        seconds: since the call began, compilation included. The clock is read about ten times a second,
+        seconds: since the call began, compilation included. The clock is read a few times a second,
             and interpolated in between.
     """
 

@@ -5,6 +5,7 @@ becomes NaN there, and so reaches the exploitability. Checking thus costs the pa
 and holds wherever a run goes; `diagnosis` then finds the place and the cause.
 """
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -13,16 +14,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from populax._src.engine.kernels import Dense, Factored, Kernel, Lists
-from populax._src.model.blueprint import PROBABILITY_SLACK, Blueprint
+from populax._src.engine.kernels import Factored, Kernel, Lists
+from populax._src.engine.laws import Law
+from populax._src.model.blueprint import Blueprint
 from populax._src.model.field import Field
 from populax._src.model.rules import Tabulator
 
 Policy = tuple[Array, ...]
 """For each population, probabilities of shape (T, C, A, S)."""
-
-# A float32 field is itself off by about 1e-6. The certificate checks again, in float64.
-_FLOAT32_SLACK = 1e-4
 
 
 class Population(eqx.Module):
@@ -44,8 +43,8 @@ class Population(eqx.Module):
     mask: Array | None
     reward: Tabulator
     terminal: Tabulator | None
-    move: Kernel | Tabulator
-    noise: Kernel | Tabulator | None
+    move: Kernel | Law
+    noise: Kernel | Law | None
     is_sound: Array
     may_trap: bool = eqx.field(static=True)
 
@@ -73,10 +72,10 @@ class Population(eqx.Module):
 
     def kernel(self, t: Any, field: Field | None) -> Kernel:
         move, noise, allowed = self.move, self.noise, self.allowed(t)
-        if isinstance(move, Tabulator):
-            move = _kernel(move(t, field), allowed, self.dtype)
-        if isinstance(noise, Tabulator):
-            noise = _kernel(noise(t, field), _landings(move, allowed, self.dtype), self.dtype)
+        if isinstance(move, Law):
+            move = move.kernel(t, field, allowed, self.dtype)
+        if isinstance(noise, Law):
+            noise = noise.kernel(t, field, _landings(move, allowed, self.dtype), self.dtype)
         return move if noise is None else Factored(move, noise)
 
     def each_class(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -151,32 +150,33 @@ def build_world(design: Design, *, finish_kernels: bool = True) -> World:
 
 def _build_population(blueprint: Blueprint, design: Design, finish_kernels: bool) -> Population:
     rules, dtype = blueprint.rules, design.dtype
-    tables = {hook: rule.tabulator() for hook, rule in rules.items()}
     mask, ever_allowed, is_sound = None, None, jnp.array(True)
     if "allowed" in rules:
-        times = jnp.arange(design.horizon if "t" in rules["allowed"].reads else 1)
-        mask, marks = jax.vmap(lambda t: tables["allowed"](t, None))(times)
+        allowed, times = rules["allowed"].tabulator(), design.horizon if "t" in rules["allowed"].reads else 1
+        mask, marks = jax.vmap(lambda t: allowed(t, None))(jnp.arange(times))
         ever_allowed, is_sound = mask.any(axis=0), ~marks.any()
 
-    def finish(hook: str, used: Array | None) -> Kernel:
+    def finish(law: Law, used: Array | None) -> Kernel:
         nonlocal is_sound
-        kernel = _kernel(tables[hook](0, None), used, dtype)
+        kernel = law.kernel(0, None, used, dtype)
         is_sound &= jnp.isfinite(kernel.probabilities).all()  # type: ignore[arg-type]
         is_certain = isinstance(kernel, Lists) and len(kernel.successors) == 1
-        return Lists(kernel.successors, None) if is_certain else kernel  # type: ignore[union-attr]
+        return dataclasses.replace(kernel, probabilities=None) if is_certain else kernel
 
-    constant = {hook for hook, rule in rules.items() if finish_kernels and rule.is_constant}
-    move = finish("transition", ever_allowed) if "transition" in constant else tables["transition"]
-    noise: Kernel | Tabulator | None = tables.get("noise")
-    if "noise" in constant and (mask is None or isinstance(move, Kernel)):
-        noise = finish("noise", _landings(move, ever_allowed, dtype))
+    constant = {hook for hook, rule in rules.items() if finish_kernels and rule.is_constant()}
+    move: Kernel | Law = Law(rules["transition"])
+    noise: Kernel | Law | None = Law(rules["noise"]) if "noise" in rules else None
+    if isinstance(move, Law) and "transition" in constant:
+        move = finish(move, ever_allowed)
+    if isinstance(noise, Law) and "noise" in constant and (mask is None or isinstance(move, Kernel)):
+        noise = finish(noise, _landings(move, ever_allowed, dtype))
     reads_field = any(rules[hook].reads_field for hook in ("transition", "noise") if hook in rules)
     population = Population(
         *(jnp.asarray(array, dtype) for array in (blueprint.initial, blueprint.mass, blueprint.label)),
         view=blueprint.view,
         mask=mask,
-        reward=tables["reward"],
-        terminal=tables.get("terminal"),
+        reward=rules["reward"].tabulator(),
+        terminal=rules["terminal"].tabulator() if "terminal" in rules else None,
         move=move,
         noise=noise,
         is_sound=is_sound,
@@ -201,21 +201,3 @@ def _numbers(tables: list[Array], dtype: Any) -> Array:
 def _landings(move: Any, allowed: Array | None, dtype: Any) -> Array | None:
     """The states whose noise is used: the inside of a wall may have any."""
     return None if allowed is None else move.push(allowed.astype(dtype)) > 0
-
-
-def _kernel(tables: list[Array], used: Array | None, dtype: Any) -> Dense | Lists:
-    """Normalise a rule's rows. A faulty row becomes NaN, and an unused one 0."""
-    probabilities, *successors, marks = tables
-    slack = _FLOAT32_SLACK if dtype == jnp.float32 else PROBABILITY_SLACK
-    last = probabilities.shape[-1] - 1
-    is_valid = probabilities >= -slack
-    if successors:
-        is_valid &= (probabilities <= 0) | ((successors[0] >= 0) & (successors[0] <= last))
-    # A `maximum` would halve the derivative of a probability that is exactly 0.
-    probabilities = jnp.where(is_valid, jnp.where(probabilities < 0, 0.0, probabilities), jnp.nan)
-    total = probabilities.sum(axis=0)
-    scale = jnp.where((jnp.abs(total - 1) <= slack) & (marks == 0), 1 / total, jnp.nan)
-    probabilities = keep(used, probabilities * scale).astype(dtype)
-    if not successors:
-        return Dense(probabilities)
-    return Lists(jnp.clip(successors[0], 0, last).astype(jnp.int32), probabilities)

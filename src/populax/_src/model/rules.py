@@ -40,10 +40,10 @@ class Rule(eqx.Module):
     def reads_field(self) -> bool:
         return bool(self.reads & _FIELD)
 
-    @property
-    def is_constant(self) -> bool:
-        """Whether one table serves for every time and field."""
-        return self.reads <= set(_AGENT)
+    def is_constant(self, result: int | None = None) -> bool:
+        """Whether one table of that result, or of them all, serves for every time and field."""
+        outputs = self.program.outputs
+        return _reads(self.program, outputs if result is None else [outputs[result]]) <= set(_AGENT)
 
     def tabulator(self) -> "Tabulator":
         """Compute, once, all that depends on neither the time nor the field."""
@@ -69,15 +69,16 @@ class Tabulator(eqx.Module):
     program: Program = eqx.field(static=True)
     shape: tuple[int, ...] = eqx.field(static=True)
 
-    def __call__(self, t: Any, field: Field | None) -> list[Any]:
-        """Each result with the table's axes added last, then the marks of `bounds.with_mark`."""
+    def __call__(self, t: Any, field: Field | None, only: int | None = None) -> list[Any]:
+        """Each result with the table's axes added last, then the marks of `bounds.with_mark`; or `only` one."""
         seen = (None, None, None) if field is None else (field.states, field._joint, field.label)
         given = dict(self.kept)
         for name, value in zip(("t", "states", "joint", "label"), (t, *seen), strict=True):
             if value is not None:
                 variable = _variable(self.program, name)
                 given[variable] = jnp.asarray(value, dtype=self.program.types[variable].dtype)
-        return _for_all_agents(self.program, given, self.program.outputs, self.shape, broadcast=True)
+        wanted = self.program.outputs if only is None else [self.program.outputs[only]]
+        return _for_all_agents(self.program, given, wanted, self.shape, broadcast=True)
 
 
 def trace_rule(

@@ -28,7 +28,7 @@ from populax._src.engine.world import Policy, World, keep
 from populax._src.nash.mirror_descent import advantages
 from populax._src.nash.solver import Solver
 
-PROBES = 4
+FIRST_PROBES, PROBES = 4, 4
 SAFETY = 1.5
 GROWTH, SHRINKAGE = 1.3, 0.4
 STABLE_LENGTH = 0.96
@@ -38,18 +38,19 @@ LONGEST_MOVE = 1e12
 
 
 class State(NamedTuple):
-    policy: Policy
-    logits: Policy
     anchor: Policy
     """The logits at which this step began."""
-    previous: Policy
-    """While probing, the slope at the anchor. In the stages, the logits before `logits`."""
+    offset: Policy
+    """From the anchor to the logits to try."""
+    velocity: Policy
+    """While probing, the slope at the anchor. In the stages, the last change of the offset."""
     direction: Policy
     """The power iteration's vector, whose largest entry is 1."""
     phase: Array
     """-PROBES to -1 while probing; then the number of stages done, up to `stages`, where it lands."""
     stages: Array
     length: Array
+    stiffness: Array
     anchor_error: Array
 
 
@@ -65,72 +66,86 @@ class Chebyshev(Solver):
     backtracks: ClassVar[bool] = True
 
     def init(self, world: World, policy: Policy) -> State:
-        logits, zero = logits_of(policy), jnp.zeros((), world.discount.dtype)
-        ripple = tuple(
-            jnp.sin(jnp.arange(table.size, dtype=table.dtype) ** 1.5).reshape(table.shape) for table in policy
+        still, zero = jax.tree.map(jnp.zeros_like, policy), jnp.zeros((), world.discount.dtype)
+        phases = (jnp.arange(table.size, dtype=table.dtype).reshape(table.shape) for table in policy)
+        ripple = tuple(jnp.sin(phase * jnp.sqrt(phase)) for phase in phases)
+        return State(
+            logits_of(policy), still, still, ripple, jnp.int32(0), jnp.int32(0), zero, zero, zero + jnp.inf
         )
-        return State(policy, logits, logits, logits, ripple, jnp.int32(0), jnp.int32(0), zero, zero + jnp.inf)
 
-    def update(self, world: World, state: State, scored: Score) -> State:
-        error = scored.exploitability
-        slope = each_population(world, keep, advantages(scored))
-        has_landed = state.phase == state.stages
-        is_rejected = ~jnp.isfinite(error) | (has_landed & (error > 2 * state.anchor_error))
-        branch = jnp.where(is_rejected, 0, jnp.where(has_landed, 1, jnp.where(state.phase < 0, 2, 3)))
-        state = jax.lax.switch(branch, [_go_back, _land, _probe, _stage], state, slope, error)
-        return state._replace(policy=each_population(world, softmax, state.logits))
+    def propose(self, world: World, state: State) -> Policy:
+        return each_population(world, softmax, _sum((1, state.anchor), (1, state.offset)))
+
+    def update(self, world: World, state: State, policy: Policy, scored: Score) -> State:
+        error, slope = scored.exploitability, each_population(world, keep, advantages(scored))
+        is_valid = jnp.isfinite(error) & ((state.phase < state.stages) | (error <= 2 * state.anchor_error))
+        lands, probes = is_valid & (state.phase == state.stages), is_valid & (state.phase < 0)
+        stages, leaves = is_valid & ~lands & ~probes, probes & (state.phase == -1)
+        state = when(lands, lambda state: _land(state, slope, error), state)
+        state = when(probes, lambda state: _probe(state, slope, policy), state)
+        state = when(leaves, _first_stage, state)
+        state = when(stages, lambda state: _stage(state, slope), state)
+        return when(~is_valid, _go_back, state)
 
 
-def _go_back(state: State, slope: Policy, error: Array) -> State:
+def when(condition, change, state):
+    return jax.lax.cond(condition, change, lambda state: state, state)
+
+
+def _go_back(state: State) -> State:
     """Return to the anchor. Landing there is accepted, which lengthens the step again."""
-    length = state.length * SHRINKAGE / GROWTH
     return state._replace(
-        logits=state.anchor, phase=state.stages, length=length, anchor_error=jnp.full_like(error, jnp.inf)
+        offset=jax.tree.map(jnp.zeros_like, state.offset),
+        phase=state.stages,
+        length=state.length * SHRINKAGE / GROWTH,
+        anchor_error=state.anchor_error + jnp.inf,
     )
 
 
 def _land(state: State, slope: Policy, error: Array) -> State:
     return state._replace(
-        logits=_sum((1, state.logits), (_nudge(error), state.direction)),
-        anchor=state.logits,
-        previous=slope,
-        phase=jnp.int32(-PROBES),
+        anchor=_sum((1, state.anchor), (1, state.offset)),
+        offset=_sum((_nudge(error), state.direction)),
+        velocity=slope,
+        phase=jnp.where(state.length > 0, jnp.int32(-PROBES), jnp.int32(-FIRST_PROBES)),
         length=state.length * GROWTH,
         anchor_error=error,
     )
 
 
-def _probe(state: State, slope: Policy, error: Array) -> State:
-    image = _sum((1 / _nudge(error), slope), (-1 / _nudge(error), state.previous))
-    size, spread = _largest(image), _spread(state.direction, state.policy)
-    stiffness = SAFETY * _spread(image, state.policy) / jnp.where(spread > 0, spread, 1)
+def _probe(state: State, slope: Policy, policy: Policy) -> State:
+    nudge = _nudge(state.length)
+    image = _sum((1 / nudge, slope), (-1 / nudge, state.velocity))
+    size, spread = _largest(image), _spread(state.direction, policy)
+    stiffness = SAFETY * _spread(image, policy) / jnp.where(spread > 0, spread, 1)
     direction = choose(size > 0, _sum((1 / size, image)), state.direction)
-    state = state._replace(direction=direction, phase=state.phase + 1)
-    probing = state._replace(logits=_sum((1, state.anchor), (_nudge(error), direction)))
-    return choose(state.phase < 0, probing, _first_stage(state, stiffness))
+    return state._replace(
+        offset=_sum((nudge, direction)), direction=direction, phase=state.phase + 1, stiffness=stiffness
+    )
 
 
-def _first_stage(state: State, stiffness: Array) -> State:
-    steepest = jnp.maximum(_largest(state.previous), jnp.finfo(stiffness.dtype).tiny * LONGEST_MOVE)
+def _first_stage(state: State) -> State:
+    stiffness = state.stiffness
+    steepest = jnp.maximum(_largest(state.velocity), jnp.finfo(stiffness.dtype).tiny * LONGEST_MOVE)
     length = jnp.where(state.length > 0, state.length, 1 / jnp.maximum(stiffness, steepest))
     length = jnp.minimum(
         length, jnp.minimum(STABLE_LENGTH * MOST_STAGES**2 / stiffness, LONGEST_MOVE / steepest)
     )
     stages = jnp.ceil(jnp.sqrt(length * stiffness / STABLE_LENGTH)).astype(jnp.int32).clip(1, MOST_STAGES)
     angle, weight = _coefficients(stages, length.dtype)
-    logits = _sum((1, state.anchor), (length * weight / jnp.cosh(angle), state.previous))
+    velocity = _sum((length * weight / jnp.cosh(angle), state.velocity))
     return state._replace(
-        logits=logits, previous=state.anchor, phase=jnp.int32(1), stages=stages, length=length
+        offset=velocity, velocity=velocity, phase=jnp.int32(1), stages=stages, length=length
     )
 
 
-def _stage(state: State, slope: Policy, error: Array) -> State:
-    angle, weight = _coefficients(state.stages, error.dtype)
+def _stage(state: State, slope: Policy) -> State:
+    angle, weight = _coefficients(state.stages, state.length.dtype)
     before, last, now = (jnp.cosh((state.phase + shift) * angle) for shift in (-1, 0, 1))
-    # 2 w0 T_j = T_{j+1} + T_{j-1}. Written with a difference, rounding cannot make the logits drift.
-    change = _sum((1, state.logits), (-1, state.previous))
-    logits = _sum((1, state.logits), (before / now, change), (2 * weight * state.length * last / now, slope))
-    return state._replace(logits=logits, previous=state.logits, phase=state.phase + 1)
+    velocity = _sum((before / now, state.velocity), (2 * weight * state.length * last / now, slope))
+    return state._replace(
+        offset=_sum((1, state.offset), (1, velocity)), velocity=velocity, phase=state.phase + 1
+    )
 
 
 def _coefficients(stages: Array, dtype: Any) -> tuple[Array, Array]:
@@ -152,7 +167,7 @@ def _sum(*terms: tuple[Any, Policy]) -> Policy:
 
 
 def _largest(vector: Policy) -> Array:
-    return jnp.stack([jnp.abs(part).max() for part in vector]).max()
+    return jnp.stack([jnp.abs(part).max(axis=-2).max() for part in vector]).max()
 
 
 def _spread(vector: Policy, policy: Policy) -> Array:
@@ -160,4 +175,6 @@ def _spread(vector: Policy, policy: Policy) -> Array:
     centred = (
         part - (table * part).sum(axis=-2, keepdims=True) for part, table in zip(vector, policy, strict=True)
     )
-    return jnp.sqrt(sum((table * part**2).sum() for part, table in zip(centred, policy, strict=True)))
+    return jnp.sqrt(
+        sum((table * part**2).sum(axis=-2).sum() for part, table in zip(centred, policy, strict=True))
+    )

@@ -42,7 +42,10 @@ class FictitiousPlay(Solver):
     def init(self, world: World, policy: Policy) -> State:
         return State(policy, jnp.int32(0))
 
-    def update(self, world: World, state: State, scored: Score) -> State:
+    def propose(self, world: World, state: State) -> Policy:
+        return state.policy
+
+    def update(self, world: World, state: State, policy: Policy, scored: Score) -> State:
         respond = functools.partial(greedy, split=self.ties == "split")
         response = each_population(world, respond, [part.best_q for part in scored.values])
         weight = 1 / (state.updates + 2).astype(world.discount.dtype)
@@ -54,5 +57,5 @@ class FictitiousPlay(Solver):
 
         masses = flow(world, response).states
         return State(
-            each_population(world, mix, state.policy, scored.flow.states, response, masses), state.updates + 1
+            each_population(world, mix, policy, scored.flow.states, response, masses), state.updates + 1
         )

@@ -1,16 +1,11 @@
 """Online mirror descent."""
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from populax._src.engine.policies import each_population, logits_of, softmax
 from populax._src.engine.values import Score
 from populax._src.engine.world import Policy, World
 from populax._src.nash.solver import Solver, positive
-
-
-class State(NamedTuple):
-    policy: Policy
-    logits: Policy
 
 
 def advantages(scored: Score) -> Policy:
@@ -34,11 +29,13 @@ class MirrorDescent(Solver):
 
     step: float = positive("step", 1.0)
 
-    def init(self, world: World, policy: Policy) -> State:
-        return State(policy, logits_of(policy))
+    def init(self, world: World, policy: Policy) -> Policy:
+        return logits_of(policy)
 
-    def update(self, world: World, state: State, scored: Score) -> State:
-        logits = tuple(
-            old + self.step * slope for old, slope in zip(state.logits, advantages(scored), strict=True)
+    def propose(self, world: World, state: Policy) -> Policy:
+        return each_population(world, softmax, state)
+
+    def update(self, world: World, state: Policy, policy: Policy, scored: Score) -> Policy:
+        return tuple(
+            logits + self.step * slope for logits, slope in zip(state, advantages(scored), strict=True)
         )
-        return State(each_population(world, softmax, logits), logits)

@@ -16,10 +16,10 @@ from populax._src.engine.world import Policy, World
 
 
 class Solver(eqx.Module):
-    """An immutable record of settings, with two pure methods.
+    """An immutable record of settings, with three pure methods.
 
-    A solver's state is a pytree of fixed-shape arrays whose `.policy` is the next policy to try. The
-    driver scores that policy once, and the score serves both as its certificate and for the update.
+    A solver's state is a pytree of fixed-shape arrays. The driver scores each policy once, and the score
+    serves both as that policy's certificate and for the update.
     """
 
     name: ClassVar[str]
@@ -33,8 +33,12 @@ class Solver(eqx.Module):
         """The state that starts at `policy`."""
 
     @abc.abstractmethod
-    def update(self, world: World, state: Any, scored: Score) -> Any:
-        """The next state, given the score of `state.policy`."""
+    def propose(self, world: World, state: Any) -> Policy:
+        """The next policy to try."""
+
+    @abc.abstractmethod
+    def update(self, world: World, state: Any, policy: Policy, scored: Score) -> Any:
+        """The next state, given the policy that was tried and its score."""
 
 
 class Search(Task):
@@ -43,18 +47,19 @@ class Search(Task):
     world: World
     solver: Solver
 
-    def init(self, start: Policy) -> Any:
-        dtype = self.world.discount.dtype
-        return self.solver.init(self.world, tuple(table.astype(dtype) for table in start))
+    def init(self, start: Policy) -> tuple[Any, Policy]:
+        policy = self._cast(start)
+        return self.solver.init(self.world, policy), policy
 
-    def candidate(self, state: Any) -> Policy:
-        return state.policy
+    def propose(self, state: Any) -> Policy:
+        return self._cast(self.solver).propose(self.world, state)
 
-    def step(self, state: Any) -> tuple[Any, Array]:
-        scored = score(self.world, state.policy)
-        dtype = self.world.discount.dtype
-        solver = jax.tree.map(lambda setting: setting.astype(dtype), self.solver)
-        return solver.update(self.world, state, scored), scored.exploitability
+    def step(self, state: Any, candidate: Policy) -> tuple[Any, Array]:
+        scored = score(self.world, candidate)
+        return self._cast(self.solver).update(self.world, state, candidate, scored), scored.exploitability
+
+    def _cast(self, tree: Any) -> Any:
+        return jax.tree.map(lambda leaf: leaf.astype(self.world.discount.dtype), tree)
 
     @property
     def backtracks(self) -> bool:
