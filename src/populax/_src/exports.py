@@ -6,9 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 
-def lazy(
-    module: str, homes: dict[str, str]
-) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
+def lazy(module: str, homes: dict[str, str]) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
     """A public module's `__getattr__`, `__dir__` and `__all__`.
 
     `homes` gives each name's module under `populax._src`, or "" for a public submodule.

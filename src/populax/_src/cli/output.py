@@ -29,9 +29,7 @@ def print_result(result: Result, *, as_json: bool, in_full: bool = False) -> Non
         _print_json(scalars | groups)
         return
     steps = "no horizon" if result.horizon is None else f"{result.horizon:,} steps"
-    print(
-        printable(f"{result.game}: {result.states.size:,} states, {result.actions.size:,} actions, {steps}")
-    )
+    print(printable(f"{result.game}: {result.states.size:,} states, {result.actions.size:,} actions, {steps}"))
     rows = {name: _brief(value) for name, value in scalars.items() if value is not None}
     for name in ("kind", "game", "horizon", "converged"):  # The title and the status say these.
         rows.pop(name, None)

@@ -37,9 +37,7 @@ def find_fault(problem: Problem, policy: Policy, crowd: Flow | None = None) -> M
                 return dead_end(problem, t, int(trapped[t].argmax()))
     if world.populations[0].terminal is None:
         return None
-    return _first_fault(
-        problem, "terminal", None, *jax.device_get(call(_inspect_terminal, world, crowd.final))
-    )
+    return _first_fault(problem, "terminal", None, *jax.device_get(call(_inspect_terminal, world, crowd.final)))
 
 
 def dead_end(problem: Problem, t: int | None, state: int) -> ModelError:
@@ -107,9 +105,10 @@ def _describe_law(problem: Problem, probabilities: np.ndarray, successors: np.nd
     successors = np.arange(space.size) if successors is None else successors
     for successor, probability in zip(successors, probabilities, strict=True):
         is_inside = 0 <= successor < space.size
-        name = space.mention(successor) if is_inside else successor
+        name = space.mention(int(successor)) if is_inside else successor
         if not np.isfinite(probability):
-            return f"next state {name} has probability {_spell(probability)}. Guard any division by an empty state's mass."
+            cure = "Guard any division by an empty state's mass."
+            return f"next state {name} has probability {_spell(probability)}. {cure}"
         if probability < -PROBABILITY_SLACK:
             return (
                 f"next state {name} has the negative probability {probability:.10g}. "

@@ -7,7 +7,6 @@ clock, reports progress and notices Ctrl-C. A chunk's length is an argument, and
 import abc
 import dataclasses
 import enum
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -21,6 +20,7 @@ from jax import Array
 from populax._src.engine.budget import Budget
 from populax._src.engine.compiler import call, compiled
 from populax._src.engine.memory import free_bytes
+from populax._src.engine.trees import choose
 
 # Each chunk maps its scratch memory anew, which on a large game costs a third of an iteration.
 _CHUNK_SECONDS = 0.4
@@ -67,10 +67,10 @@ class Loop(NamedTuple):
     """The last one evaluated."""
     best: Any
     best_error: Array
-    count: Array
+    tried: Array
     """The number of candidates evaluated."""
     halved_error: Array
-    halved_count: Array
+    halved_at: Array
     status: Array
     forgives: Array
     """False until the host has seen the first fault, at which the loop halts."""
@@ -164,17 +164,12 @@ def _begin(task: Task, start: Any) -> Loop:
     return Loop(state, candidate, best, unknown, nothing, unknown, nothing, running, jnp.array(False))
 
 
-def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
-    """One of two pytrees, by a traced scalar."""
-    return jax.tree.map(functools.partial(jax.lax.select, condition), if_true, if_false)
-
-
 def _iterate(task: Task, loop: Loop, limits: _Limits) -> tuple[Loop, Array]:
-    candidate = choose(loop.count == 0, loop.candidate, task.propose(loop.state))
+    candidate = choose(loop.tried == 0, loop.candidate, task.propose(loop.state))
     state, error = task.step(loop.state, candidate)
-    error, count = jnp.where(jnp.isfinite(error), error.astype(jnp.float64), jnp.inf), loop.count + 1
+    error, count = jnp.where(jnp.isfinite(error), error.astype(jnp.float64), jnp.inf), loop.tried + 1
     best = choose(error < loop.best_error, (candidate, error), (loop.best, loop.best_error))
-    halved = choose(error < loop.halved_error / 2, (error, count), (loop.halved_error, loop.halved_count))
+    halved = choose(error < loop.halved_error / 2, (error, count), (loop.halved_error, loop.halved_at))
     endings = {
         Status.STALLED: count - halved[1] > limits.patience + _STALL_FACTOR * halved[1],
         Status.FAULT: (error == jnp.inf) & ~loop.forgives,
@@ -190,14 +185,14 @@ def _chunk(task: Task, first: Loop, limits: _Limits) -> tuple[Loop, Array, Array
     """Up to `limits.length` iterations, with their errors and their number."""
 
     def goes_on(carry: tuple[Loop, Array]) -> Array:
-        return (carry[0].status == Status.RUNNING) & (carry[0].count - first.count < limits.length)
+        return (carry[0].status == Status.RUNNING) & (carry[0].tried - first.tried < limits.length)
 
     def iterate(carry: tuple[Loop, Array]) -> tuple[Loop, Array]:
         loop, error = _iterate(task, carry[0], limits)
-        return loop, jax.lax.dynamic_update_index_in_dim(carry[1], error, carry[0].count - first.count, 0)
+        return loop, jax.lax.dynamic_update_index_in_dim(carry[1], error, carry[0].tried - first.tried, 0)
 
     last, errors = jax.lax.while_loop(goes_on, iterate, (first, jnp.zeros(_LONGEST_CHUNK)))
-    return last, errors, last.count - first.count
+    return last, errors, last.tried - first.tried
 
 
 def _batch_chunk(task: Task, first: Loop, limits: _Limits) -> tuple[Loop, Array, Array]:

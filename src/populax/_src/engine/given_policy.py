@@ -47,9 +47,7 @@ def require_policy_shape(layout: Layout, shape: tuple[int, ...]) -> None:
     if layout.horizon is not None:
         needed, axes = (layout.horizon, *needed), f"time, {axes}"  # type: ignore[assignment]
     if shape != needed:
-        raise ValueError(
-            f"The policy has shape {shape}, but this game needs {needed}: its axes are ({axes})."
-        )
+        raise ValueError(f"The policy has shape {shape}, but this game needs {needed}: its axes are ({axes}).")
 
 
 def trace_policy(layout: Layout, function: Callable[..., Any]) -> Rule:
@@ -121,7 +119,5 @@ def _normalised(problem: Problem, table: np.ndarray) -> np.ndarray:
     total = np.where(is_open, table.sum(axis=-1, keepdims=True), 1)
     if (is_off := np.abs(total[..., 0] - 1) > PROBABILITY_SLACK).any():
         place = np.unravel_index(is_off.argmax(), is_off.shape)
-        raise ValueError(
-            f"The policy at {problem.layout.place(*place)} sums to {total[place][0]:.10g}, not 1."
-        )
+        raise ValueError(f"The policy at {problem.layout.place(*place)} sums to {total[place][0]:.10g}, not 1.")
     return np.divide(table, total, out=table)

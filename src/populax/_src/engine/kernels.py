@@ -12,9 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from populax._src.engine.inflow import IN_RANGE, Inflow, is_large_on_cpu, scatter
-
-# Without this, float32 products on a GPU keep three digits.
-_EXACT = jax.lax.Precision.HIGHEST
+from populax._src.model.products import product
 
 
 class Kernel(eqx.Module):
@@ -39,10 +37,10 @@ class Dense(Kernel):
     probabilities: Array
 
     def expect(self, values: Array) -> Array:
-        return jnp.tensordot(values, self.probabilities, 1, precision=_EXACT)
+        return product(values, self.probabilities, ([0], [0]))
 
     def push(self, joint: Array) -> Array:
-        return jnp.tensordot(self.probabilities, joint, joint.ndim, precision=_EXACT)
+        return product(self.probabilities, joint, ([*range(1, 1 + joint.ndim)], [*range(joint.ndim)]))
 
     def sample(self, counts: Array, key: Array) -> Array:
         return _split(counts, self.probabilities, key).sum(axis=tuple(range(1, 1 + counts.ndim)))

@@ -20,12 +20,15 @@ class Law(eqx.Module):
     """A rule that gives probabilities, ready to make its kernel for any time and field."""
 
     tabulator: Tabulator
+    successors: Array | None
+    """Only where they never change; likewise their `inflow`."""
     inflow: Inflow | None
 
     def __init__(self, rule: Rule) -> None:
-        self.tabulator, self.inflow = rule.tabulator(), None
-        if len(rule.program.outputs) == 2 and rule.is_constant(1) and is_large_on_cpu(rule.shape[-1]):
-            self.inflow = Inflow(_in_range(self.tabulator(0, None, only=1)[0])[0])
+        self.tabulator, self.successors, self.inflow = rule.tabulator(), None, None
+        if len(rule.program.outputs) == 2 and rule.is_constant(1):
+            self.successors, _ = _in_range(self.tabulator(0, None, only=1)[0])
+            self.inflow = Inflow(self.successors) if is_large_on_cpu(rule.shape[-1]) else None
 
     def kernel(self, t: Any, field: Field | None, used: Array | None, dtype: Any) -> Dense | Lists:
         """A faulty row becomes NaN, and one that is not `used` becomes 0."""
@@ -40,7 +43,9 @@ class Law(eqx.Module):
         total = probabilities.sum(axis=0)
         probabilities *= jnp.where((jnp.abs(total - 1) <= slack) & (marks == 0), 1 / total, jnp.nan)
         probabilities = (probabilities if used is None else jnp.where(used, probabilities, 0.0)).astype(dtype)
-        return Lists(successors, probabilities, self.inflow) if listed else Dense(probabilities)
+        if not listed:
+            return Dense(probabilities)
+        return Lists(successors if self.successors is None else self.successors, probabilities, self.inflow)
 
 
 def _in_range(successors: Array) -> tuple[Array, Array]:

@@ -12,9 +12,7 @@ from populax._src.engine.world import Policy, World, keep
 
 def each_population(world: World, function: Callable[..., Any], *tables: Any) -> tuple[Any, ...]:
     """Call `function(mask, *tables)` for each population, with a mask that broadcasts to its policy."""
-    masks = [
-        None if population.mask is None else population.mask[:, None] for population in world.populations
-    ]
+    masks = [None if population.mask is None else population.mask[:, None] for population in world.populations]
     return tuple(function(*part) for part in zip(masks, *tables, strict=True))
 
 

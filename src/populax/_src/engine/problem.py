@@ -51,9 +51,7 @@ def read_problem(game: Game, tables: float) -> Problem:
     for hook in blueprint.rules.keys() & {"transition", "noise"}:
         rule = blueprint.rules[hook]
         needed += 12 * math.prod((*rule.program.types[rule.program.outputs[0]].shape, *rule.shape))
-    require_memory(
-        needed, what, "Return short px.Outcomes lists, and move what all actions share to `noise`."
-    )
+    require_memory(needed, what, "Return short px.Outcomes lists, and move what all actions share to `noise`.")
     lint(game, blueprint)
     return Problem(game, layout, design, call(build_world, design))
 

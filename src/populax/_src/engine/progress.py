@@ -50,9 +50,7 @@ def _bar(budget: Budget, title: str) -> Iterator[None]:
             shares.append(1)
         elif 0 < now.tol < first < math.inf:  # The way to the tolerance is measured in digits.
             shares.append(math.log(first / now.exploitability) / math.log(first / now.tol))
-        status = (
-            f"exploitability {now.exploitability:.1e}, {now.iterations:,} iterations, {now.seconds:.1f} s"
-        )
+        status = f"exploitability {now.exploitability:.1e}, {now.iterations:,} iterations, {now.seconds:.1f} s"
         bar.update(task, total=1, completed=max(shares), status=status)
 
     budget.watch = show

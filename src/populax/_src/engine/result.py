@@ -74,9 +74,7 @@ class Result:
         save(self, path)
 
     def __repr__(self) -> str:
-        shown = {
-            name: value for name, value in self.scalars().items() if name != "kind" and value is not None
-        }
+        shown = {name: value for name, value in self.scalars().items() if name != "kind" and value is not None}
         parts = (
             f"{name}={value:.6g}" if isinstance(value, float) else f"{name}={value!r}"
             for name, value in shown.items()

@@ -41,9 +41,7 @@ def as_dataset(result: Result) -> xarray.Dataset:
 
 def save(result: Result, path: str | os.PathLike[str]) -> None:
     """Write a result atomically."""
-    groups = {
-        "/": as_dataset(result).assign_attrs(format_version=FORMAT_VERSION, populax_version=__version__)
-    }
+    groups = {"/": as_dataset(result).assign_attrs(format_version=FORMAT_VERSION, populax_version=__version__)}
     for name, value in vars(result).items():
         if isinstance(value, Space):
             groups[name] = _as_group(

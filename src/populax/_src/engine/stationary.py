@@ -142,7 +142,7 @@ def _follow(world: World, policy: Chooser, states: PerPopulation, steps: Any) ->
     """The law after some steps, or the last one before a fault."""
 
     def step(_: Any, states: PerPopulation) -> PerPopulation:
-        later = advance(world, 0, states, tuple(table[0] for table in _choose(world, policy, states)))
+        later, _ = advance(world, 0, states, tuple(table[0] for table in _choose(world, policy, states)))
         return tuple(
             jnp.where(jnp.isfinite(new).all(), new / new.sum(), old)
             for old, new in zip(states, later, strict=True)

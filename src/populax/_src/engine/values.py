@@ -13,6 +13,7 @@ JAX drops whatever part of this a caller does not use.
 import functools
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -66,25 +67,34 @@ def values(world: World, index: int, policy: Policy, crowd: Flow, temperature: A
     population = world.populations[index]
 
     def step(ahead: _Ahead, now: Any) -> tuple[_Ahead, Any]:
-        t, states, choices = now
+        t, states, choices, kept = now
         back = functools.partial(_step_back, population, t, world.discount, temperature)
-        return population.each_class(
-            back, ahead, states[index], choices[index], world.fields(states, choices)[index]
-        )
+        field = world.fields(states, choices)[index]
+        return population.each_class(back, ahead, states[index], choices[index], field, kept)
 
+    kernels = None if crowd.kernels is None else crowd.kernels[index]
     terminal = population.each_class(population.terminal_rewards, world.fields(crowd.final, None)[index])
     last = _Ahead(
         terminal, terminal, terminal, jnp.where(jnp.isfinite(terminal), 0 * crowd.final[index], jnp.nan)
     )
-    first, tables = jax.lax.scan(step, last, (jnp.arange(world.steps), crowd.states, policy), reverse=True)
+    first, tables = jax.lax.scan(
+        step, last, (jnp.arange(world.steps), crowd.states, policy, kernels), reverse=True
+    )
     is_sound = population.is_sound
     if population.may_trap:
-        is_sound &= ~population.trapped(
-            world.steps, lambda t: fields_at(world, policy, crowd, t)[index]
-        ).any()
+        is_sound &= ~population.trapped(world.steps, lambda t: fields_at(world, policy, crowd, t)[index]).any()
     own, best, worst = ((population.initial * value).sum(axis=-1) for value in first[:3])
+    q, v, best_q, best_v = tables
     return Values(
-        *tables, terminal, own, best, worst, jnp.where(is_sound, first.regret.sum(axis=-1), jnp.nan)
+        q,
+        v,
+        best_q,
+        best_v,
+        terminal,
+        own,
+        best,
+        worst,
+        jnp.where(is_sound, first.regret.sum(axis=-1), jnp.nan),
     )
 
 
@@ -97,12 +107,14 @@ def _step_back(
     law: Array,
     choice: Array,
     field: Field,
+    kept: Any,
 ) -> tuple[_Ahead, tuple[Array, Array, Array, Array]]:
     allowed, rewards, kernel = (
         population.allowed(t),
         population.rewards(t, field),
         population.kernel(t, field),
     )
+    kernel = kernel if kept is None else eqx.combine(kept, kernel)
     q, best_q, worst_q = (rewards + discount * kernel.expect(value) for value in ahead[:3])
     best = maximum(best_q, allowed, temperature)
     own, regret = (choice * q).sum(axis=0), (choice * (best - best_q)).sum(axis=0)

@@ -56,9 +56,7 @@ class Population(eqx.Module):
         if self.mask is None:
             return None
         return (
-            self.mask[0]
-            if len(self.mask) == 1
-            else jax.lax.dynamic_index_in_dim(self.mask, t, keepdims=False)
+            self.mask[0] if len(self.mask) == 1 else jax.lax.dynamic_index_in_dim(self.mask, t, keepdims=False)
         )
 
     def rewards(self, t: Any, field: Field) -> Array:
@@ -142,9 +140,7 @@ class Design(eqx.Module):
 
 def build_world(design: Design, *, finish_kernels: bool = True) -> World:
     """Compute, once, all that depends on neither the time nor the field."""
-    populations = tuple(
-        _build_population(blueprint, design, finish_kernels) for blueprint in design.blueprints
-    )
+    populations = tuple(_build_population(blueprint, design, finish_kernels) for blueprint in design.blueprints)
     return World(populations, jnp.asarray(design.discount, design.dtype), design.horizon)
 
 
@@ -160,8 +156,9 @@ def _build_population(blueprint: Blueprint, design: Design, finish_kernels: bool
         nonlocal is_sound
         kernel = law.kernel(0, None, used, dtype)
         is_sound &= jnp.isfinite(kernel.probabilities).all()  # type: ignore[arg-type]
-        is_certain = isinstance(kernel, Lists) and len(kernel.successors) == 1
-        return dataclasses.replace(kernel, probabilities=None) if is_certain else kernel
+        if isinstance(kernel, Lists) and len(kernel.successors) == 1:
+            return dataclasses.replace(kernel, probabilities=None)
+        return kernel
 
     constant = {hook for hook, rule in rules.items() if finish_kernels and rule.is_constant()}
     move: Kernel | Law = Law(rules["transition"])
@@ -172,7 +169,9 @@ def _build_population(blueprint: Blueprint, design: Design, finish_kernels: bool
         noise = finish(noise, _landings(move, ever_allowed, dtype))
     reads_field = any(rules[hook].reads_field for hook in ("transition", "noise") if hook in rules)
     population = Population(
-        *(jnp.asarray(array, dtype) for array in (blueprint.initial, blueprint.mass, blueprint.label)),
+        initial=jnp.asarray(blueprint.initial, dtype),
+        mass=jnp.asarray(blueprint.mass, dtype),
+        label=jnp.asarray(blueprint.label, dtype),
         view=blueprint.view,
         mask=mask,
         reward=rules["reward"].tabulator(),

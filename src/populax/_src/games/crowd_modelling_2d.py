@@ -27,8 +27,12 @@ class CrowdModelling2D(Walkers):
     start: np.ndarray | None = None
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return self.size, self.size
+
+    @property
     def wall_map(self) -> np.ndarray:
-        walls = np.zeros((self.size, self.size), bool)
+        walls = np.zeros(self.shape, bool)
         for row, column in self.walls:
             walls[row, column] = True
         return walls

@@ -31,8 +31,12 @@ class Walkers(px.Game):
         raise NotImplementedError
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return self.wall_map.shape
+
+    @property
     def states(self) -> px.Grid:
-        return px.Grid(*self.wall_map.shape, names=("row", "column"), edge="wrap")
+        return px.Grid(*self.shape, names=("row", "column"), edge="wrap")
 
     def neighbours(self, state: Any) -> Any:
         grid = self.states
@@ -62,7 +66,7 @@ class Walkers(px.Game):
 class Explorers(Walkers):
     """Walkers who all start at row 1, column 1 of a `floor_plan`: rows of text, with # for a wall."""
 
-    floor_plan: tuple[str, ...]
+    floor_plan: tuple[str, ...] = ()
 
     @property
     def wall_map(self) -> np.ndarray:
@@ -72,6 +76,6 @@ class Explorers(Walkers):
 
     @property
     def initial(self) -> np.ndarray:
-        law = np.zeros(self.wall_map.shape)
+        law = np.zeros(self.shape)
         law[1, 1] = 1
         return law

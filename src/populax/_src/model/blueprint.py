@@ -76,9 +76,7 @@ def read_layout(game: Game) -> Layout:
     """Check that a game declares all that it must, and read its sizes."""
     if not isinstance(game, Game):
         is_class = isinstance(game, type) and issubclass(game, Game)
-        cure = (
-            f"Call the class: {game.__name__}()." if is_class else "Subclass px.Game, or use px.games.make."
-        )
+        cure = f"Call the class: {game.__name__}()." if is_class else "Subclass px.Game, or use px.games.make."
         raise ValueError(f"Expected a game, not {game!r}. {cure}")
     name = type(game).__name__
     declared = {*dir(type(game)), *vars(game)}
@@ -115,9 +113,7 @@ def read_blueprint(game: Game, layout: Layout) -> Blueprint:
         for hook, rule in rules.items():
             if hook == "terminal" or "t" in rule.reads:
                 fault = "is never paid" if hook == "terminal" else "must not depend on `t`"
-                raise ModelError(
-                    f"{layout.name}.{hook} {fault} when `horizon` is None. Set a finite horizon."
-                )
+                raise ModelError(f"{layout.name}.{hook} {fault} when `horizon` is None. Set a finite horizon.")
     with blaming(f"{layout.name}.initial"):
         initial = read_distribution(game.initial, layout.states)
     return Blueprint(rules, initial[None], np.ones(1), np.full(1, PLAIN_LABEL), OwnField(0))

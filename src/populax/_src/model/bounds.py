@@ -48,7 +48,7 @@ def describe_read(program: Program, mark: int) -> str:
     equation = program.operations[mark - 1].equation
     is_direct = equation.primitive.name in ("gather", "dynamic_slice")
     array = f"an array of shape {equation.invars[0].aval.shape}" if is_direct else "an array"  # type: ignore[attr-defined]
-    frames = equation.source_info.traceback.frames if equation.source_info.traceback else []
+    frames: Any = equation.source_info.traceback.frames if equation.source_info.traceback else []
     line = users_line((frame.file_name, frame.line_num) for frame in frames)
     return f"reads past the end of {array}. Make the array long enough, or clip the index.{line}"
 
@@ -118,7 +118,7 @@ def _overruns(operation: Operation, arguments: list[Any]) -> Any:
         from jax.experimental import checkify  # Slow to import, and only loops need it.
 
         error, _ = checkify.checkify(operation.apply, errors=checkify.index_checks)(*arguments)
-        flags = [leaf for leaf in jax.tree.leaves(error) if jnp.result_type(leaf) == bool]
+        flags = [leaf for leaf in jax.tree.leaves(error) if jnp.result_type(leaf).kind == "b"]
         return jnp.any(jnp.array(flags, dtype=bool))
     return None
 

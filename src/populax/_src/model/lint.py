@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import functools
+import operator
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -40,7 +41,7 @@ def _require_static_sizes(game: Game) -> None:
     for size in ("states", "actions", "horizon"):
         if isinstance(getattr(type(game), size, None), property):
             try:
-                _trace_attribute(game, lambda game, size=size: getattr(game, size))
+                _trace_attribute(game, operator.attrgetter(size))
             except ModelError as error:
                 raise ModelError(
                     f"{type(game).__name__}.{size} depends on the value of a `float` or array parameter. "
@@ -60,7 +61,7 @@ def _misnamed(cls: type, missing: tuple[str, ...]) -> list[tuple[str, str]]:
     """Methods that nothing in the class calls, named almost like a hook that the class lacks."""
     members = {
         name: member
-        for base in cls.__mro__
+        for base in reversed(cls.__mro__)
         if base not in Game.__mro__
         for name, member in vars(base).items()
     }

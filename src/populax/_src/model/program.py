@@ -14,6 +14,8 @@ import jax
 import numpy as np
 from jax.extend import core
 
+from populax._src.model.products import is_small_product, product
+
 # Derivative rules are new closures at each trace. The function that they belong to is compared.
 _DERIVATIVE_RULES = frozenset({"jvp_jaxpr_fun", "fwd_jaxpr_thunk", "bwd", "out_trees"})
 
@@ -28,6 +30,12 @@ class Operation:
 
     def apply(self, *values: Any) -> list[Any]:
         primitive = self.equation.primitive
+        if primitive is core.primitives.dot_general_p and all(
+            jax.typeof(value).dtype == np.float64 for value in values
+        ):
+            summed, (batch, _) = self.equation.params["dimension_numbers"]
+            if not batch and is_small_product(np.shape(values[0]), np.shape(values[1]), summed[0]):
+                return [product(values[0], values[1], summed)]
         result = primitive.bind(*values, **primitive.get_bind_params(self.equation.params))
         return result if primitive.multiple_results else [result]
 
@@ -96,9 +104,7 @@ class Program:
             sources |= dict.fromkeys(operation.outputs, union)
         return sources
 
-    def plan(
-        self, wanted: Iterable[int], is_given: Callable[[int], bool]
-    ) -> tuple[list[Operation], list[int]]:
+    def plan(self, wanted: Iterable[int], is_given: Callable[[int], bool]) -> tuple[list[Operation], list[int]]:
         """The operations that compute `wanted`, and the given variables that they start from."""
         needed, operations = set(wanted), []
         for operation in reversed(self.operations):

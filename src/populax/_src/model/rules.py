@@ -93,9 +93,7 @@ def trace_rule(
 
     def traced(arrays: list[Any], t: Any, state: Any, action: Any, states: Any, law: Any, label: Any) -> Any:
         fresh = iter(arrays)
-        owner = jax.tree.unflatten(
-            structure, [next(fresh) if eqx.is_array(leaf) else leaf for leaf in leaves]
-        )
+        owner = jax.tree.unflatten(structure, [next(fresh) if eqx.is_array(leaf) else leaf for leaf in leaves])
         field = Field(law if joint else None, states=states, label=label)
         with contextlib.ExitStack() as stack:
             stack.enter_context(blaming(what))

@@ -74,7 +74,7 @@ def blaming(what: str) -> Iterator[None]:
 @contextlib.contextmanager
 def refusing_names(tracer: Any, space: str) -> Iterator[None]:
     """Make `state == "ill"` an error. To JAX it is silently false."""
-    plain = type(tracer)
+    plain: Any = type(tracer)
     tracer.__class__ = _name_refusing(plain, space)
     try:
         yield

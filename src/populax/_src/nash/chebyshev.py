@@ -21,8 +21,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from populax._src.engine.driver import choose
 from populax._src.engine.policies import each_population, logits_of, softmax
+from populax._src.engine.trees import choose, when
 from populax._src.engine.values import Score
 from populax._src.engine.world import Policy, World, keep
 from populax._src.nash.mirror_descent import advantages
@@ -88,10 +88,6 @@ class Chebyshev(Solver):
         return when(~is_valid, _go_back, state)
 
 
-def when(condition, change, state):
-    return jax.lax.cond(condition, change, lambda state: state, state)
-
-
 def _go_back(state: State) -> State:
     """Return to the anchor. Landing there is accepted, which lengthens the step again."""
     return state._replace(
@@ -134,9 +130,7 @@ def _first_stage(state: State) -> State:
     stages = jnp.ceil(jnp.sqrt(length * stiffness / STABLE_LENGTH)).astype(jnp.int32).clip(1, MOST_STAGES)
     angle, weight = _coefficients(stages, length.dtype)
     velocity = _sum((length * weight / jnp.cosh(angle), state.velocity))
-    return state._replace(
-        offset=velocity, velocity=velocity, phase=jnp.int32(1), stages=stages, length=length
-    )
+    return state._replace(offset=velocity, velocity=velocity, phase=jnp.int32(1), stages=stages, length=length)
 
 
 def _stage(state: State, slope: Policy) -> State:
@@ -161,9 +155,7 @@ def _nudge(like: Array) -> float:
 
 def _sum(*terms: tuple[Any, Policy]) -> Policy:
     weights, vectors = zip(*terms, strict=True)
-    return jax.tree.map(
-        lambda *parts: sum(w * part for w, part in zip(weights, parts, strict=True)), *vectors
-    )
+    return jax.tree.map(lambda *parts: sum(w * part for w, part in zip(weights, parts, strict=True)), *vectors)
 
 
 def _largest(vector: Policy) -> Array:

@@ -137,11 +137,11 @@ def _resumed(start: Any, design: Design, solver: Solver, tol: float, budget: Bud
     resume = start._resume if isinstance(start, Solution) else None
     if resume is None or not _are_equal((resume.design, resume.run.task.solver), (design, solver)):
         return None
-    if resume.run.status == Status.FAULT or not np.array_equal(
-        from_engine(resume.run.loop.best), start.policy
-    ):
+    if resume.run.status == Status.FAULT or not np.array_equal(from_engine(resume.run.loop.best), start.policy):
         return None
     budget.evaluations = 1  # The start has been evaluated.
+    budget.started -= start.seconds
+    budget.max_seconds = None if budget.max_seconds is None else budget.max_seconds + start.seconds
     loop = jax.tree.map(copy.copy, resume.run.loop)  # The driver overwrites the arrays that it is given.
     return dataclasses.replace(
         resume.run, loop=loop, tol=tol, errors=[*resume.run.errors], seconds=[*resume.run.seconds]
@@ -149,7 +149,8 @@ def _resumed(start: Any, design: Design, solver: Solver, tol: float, budget: Bud
 
 
 def _are_equal(first: Any, second: Any) -> bool:
-    (left, structure), (right, other) = jax.tree.flatten(first), jax.tree.flatten(second)
+    flat: Any = jax.tree.flatten(first), jax.tree.flatten(second)
+    (left, structure), (right, other) = flat
     return structure == other and all(map(np.array_equal, left, right))
 
 
@@ -169,7 +170,7 @@ def _in_float64(policy: Any) -> Policy:
     if policy[0].dtype == np.float64:
         return policy
     tables = [np.asarray(table, dtype=np.float64) for table in policy]
-    return tuple(table / np.maximum(table.sum(axis=-2, keepdims=True), 0.5) for table in tables)  # type: ignore[misc]
+    return tuple(table / np.maximum(table.sum(axis=-2, keepdims=True), 0.5) for table in tables)
 
 
 def _why_short(run: Run, budget: Budget) -> str:

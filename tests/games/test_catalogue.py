@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+import populax as px
+from populax._src.nash.registry import SOLVERS
+from tests.models import iterate
+
+
+@pytest.mark.parametrize("name", px.games.names())
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_every_solver_runs_on_every_game(name, solver):
+    solution = iterate(px.games.make(name), solver, 12)
+    assert 0 <= solution.exploitability <= solution.history.exploitability[0] + 1e-9
+    assert set(solution.policy.sum(axis=-1).round(12).flat) <= {0, 1}
+    np.testing.assert_allclose(solution.distribution.sum(axis=-1), 1, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", px.games.names())
+def test_each_class_is_public(name):
+    game = px.games.make(name)
+    assert getattr(px.games, type(game).__name__) is type(game)
+
+
+@pytest.mark.parametrize("name", ["beach-bar", "crowd-motion", "four-rooms", "building-evacuation"])
+def test_the_first_order_solver_solves_crowd_averse_games(name):
+    assert px.solve(px.games.make(name), px.solvers.Chebyshev()).exploitability <= 1e-6
+
+
+def test_unknown_names_list_the_known_ones():
+    with pytest.raises(ValueError, match=r"Did you mean 'beach-bar'.*maze"):
+        px.games.make("beach_bar")
+    with pytest.raises(ValueError, match=r"Unknown parameter 'n'.*size, bar, horizon"):
+        px.games.make("beach-bar", n=5)
+
+
+def test_the_default_bar_path_is_mfglibs():
+    assert px.games.make("crowd-motion").random_path().tolist() == [[10, 10], [10, 10], [9, 11], [9, 11]]
