@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from populax._src.model.game import Outcomes as Outcomes
     from populax._src.model.spaces import Grid as Grid
     from populax._src.model.tabular import TabularGame as TabularGame
+    from populax._src.nash.equilibria import equilibria as equilibria
     from populax._src.nash.solve import ConvergenceWarning as ConvergenceWarning
     from populax._src.nash.solve import solve as solve
 else:
@@ -35,6 +36,7 @@ else:
             "ModelError": "model.errors",
             "ModelWarning": "model.errors",
             "solve": "nash.solve",
+            "equilibria": "nash.equilibria",
             "ConvergenceWarning": "nash.solve",
             "evaluate": "engine.evaluate",
             "load": "engine.result_file",

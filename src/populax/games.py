@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from populax._src.exports import lazy
 
 if TYPE_CHECKING:
+    from populax._src.games.aiyagari import Aiyagari as Aiyagari
     from populax._src.games.beach_bar import BeachBar as BeachBar
     from populax._src.games.building_evacuation import BuildingEvacuation as BuildingEvacuation
     from populax._src.games.catalogue import make as make
@@ -17,11 +18,16 @@ if TYPE_CHECKING:
     from populax._src.games.crowd_motion import CrowdMotion as CrowdMotion
     from populax._src.games.equilibrium_price import EquilibriumPrice as EquilibriumPrice
     from populax._src.games.four_rooms import FourRooms as FourRooms
+    from populax._src.games.garnet import Garnet as Garnet
+    from populax._src.games.kinetic_congestion import KineticCongestion as KineticCongestion
+    from populax._src.games.lasry_lions_chain import LasryLionsChain as LasryLionsChain
     from populax._src.games.left_right import LeftRight as LeftRight
     from populax._src.games.linear_quadratic import LinearQuadratic as LinearQuadratic
     from populax._src.games.maze import Maze as Maze
+    from populax._src.games.multiple_equilibria import MultipleEquilibria as MultipleEquilibria
     from populax._src.games.random_linear import RandomLinear as RandomLinear
     from populax._src.games.rock_paper_scissors import RockPaperScissors as RockPaperScissors
+    from populax._src.games.stationary_four_rooms import StationaryFourRooms as StationaryFourRooms
     from populax._src.games.susceptible_infected import SusceptibleInfected as SusceptibleInfected
 else:
     __getattr__, __dir__, __all__ = lazy(
@@ -29,6 +35,12 @@ else:
         {
             "make": "games.catalogue",
             "names": "games.catalogue",
+            "Aiyagari": "games.aiyagari",
+            "Garnet": "games.garnet",
+            "KineticCongestion": "games.kinetic_congestion",
+            "LasryLionsChain": "games.lasry_lions_chain",
+            "MultipleEquilibria": "games.multiple_equilibria",
+            "StationaryFourRooms": "games.stationary_four_rooms",
             "BeachBar": "games.beach_bar",
             "BuildingEvacuation": "games.building_evacuation",
             "ConservativeTreasureHunting": "games.conservative_treasure_hunting",

@@ -73,6 +73,7 @@ def solve(
     max_iterations: Annotated[int | None, typer.Option(help="Stop after this many iterations.")] = None,
     max_seconds: Annotated[float | None, typer.Option(help="Stop after this long.")] = None,
     start: Annotated[Path | None, typer.Option(help="Start from the policy in this result file.")] = None,
+    temperature: Annotated[float, typer.Option(help="Find the entropy-regularised equilibrium.")] = 0.0,
     dtype: Annotated[str, typer.Option(help="The solver's arithmetic: float64 or float32.")] = "float64",
     out: Annotated[Path | None, typer.Option(help="Save the result to this NetCDF file.")] = None,
     progress: Annotated[
@@ -94,9 +95,7 @@ def solve(
             first = None if start is None else px.load(start)
         method = make_solver(solver, **sources.read_assignments(options))
         model = sources.make_game(game, sources.read_assignments(parameters))
-        solution = solve(
-            model, method, tol, max_seconds, max_iterations, start=first, dtype=dtype, progress=progress
-        )
+        solution = solve(model, method, tol, max_seconds, max_iterations, first, temperature, dtype, progress)
     output.print_result(solution, as_json=as_json)
     if out is not None:
         with _reporting(value_error=FAULT):

@@ -23,10 +23,12 @@ class Progress(NamedTuple):
     tol: float
 
 
-def require_amount(name: str, value: Any) -> float:
+def require_amount(name: str, value: Any, *, is_finite: bool = False) -> float:
     """`value` as a float, if it is a number that is not negative."""
     if not isinstance(value, numbers.Real) or isinstance(value, bool) or not value >= 0:  # type: ignore[operator]
         raise ValueError(f"`{name}` must be a number that is not negative, not {value!r}.")
+    if is_finite and math.isinf(value):
+        raise ValueError(f"`{name}` must be finite.")
     return float(value)
 
 
@@ -66,6 +68,11 @@ class Budget:
     def evaluations_left(self) -> float:
         """The start is evaluated too, so k iterations are k + 1 evaluations."""
         return math.inf if self.max_iterations is None else self.max_iterations + 1 - self.evaluations
+
+    def continue_from(self, seconds: float) -> None:
+        """Go on with a run that has taken this long, and has evaluated its start. The limits are additional."""
+        self.evaluations, self.started = 1, self.started - seconds
+        self.max_seconds = None if self.max_seconds is None else self.max_seconds + seconds
 
     def verdict(self) -> str | None:
         """Why the run must stop, if it must. Every run gets to evaluate its start."""

@@ -10,7 +10,8 @@ from populax._src.engine.compiler import call
 from populax._src.engine.diagnosis import find_fault
 from populax._src.engine.problem import Problem, from_engine
 from populax._src.engine.records import record
-from populax._src.engine.values import score
+from populax._src.engine.scoring import score
+from populax._src.engine.values import maximum
 from populax._src.engine.world import Policy, World, keep
 from populax._src.model.errors import ModelError
 from populax._src.model.parameters import parameters_of
@@ -27,6 +28,8 @@ class Certificate(NamedTuple):
     best: Any
     worst: Any
     stationarity: Any = None
+    stakes: Any = None
+    """The mean, over times and states, of the best minus the worst action's Q*: a natural unit of reward."""
 
 
 def certify(problem: Problem, policy: Policy) -> Certificate:
@@ -55,6 +58,7 @@ def certificate_of(world: World, policy: Policy) -> Certificate:
         exploitability=exploitability,
         best=world.mean([part.best]),
         worst=world.mean([part.worst]),
+        stakes=(part.best_v[:, 0] + maximum(-part.best_q[:, 0], mask)).mean(),
     )
 
 

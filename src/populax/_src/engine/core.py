@@ -5,6 +5,7 @@ cannot raise on a traced value either, so the policy is taken on trust, and a fa
 `px.evaluate` names the fault.
 """
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -13,7 +14,7 @@ from jax import Array
 from populax._src.engine.flow import flow as forward
 from populax._src.engine.given_policy import require_policy_shape
 from populax._src.engine.problem import read_design
-from populax._src.engine.values import score
+from populax._src.engine.scoring import score
 from populax._src.engine.world import Policy, World, build_world, keep
 from populax._src.model.blueprint import read_layout
 from populax._src.model.game import Game
@@ -36,8 +37,8 @@ def flow(game: Game, policy: Any) -> Array:
 
 def values(game: Game, policy: Any, temperature: Any = None) -> Values:
     """The values against the policy's own flow. A temperature pays for entropy, and softens the maximum."""
-    world, table = _prepare(game, policy)
-    (part,), mask = score(world, table, temperature).values, world.populations[0].mask
+    world, table = _prepare(game, policy, temperature)
+    (part,), mask = score(world, table).values, world.populations[0].mask
     q, best_q = (keep(mask, q[:, 0], -jnp.inf).mT for q in (part.q, part.best_q))
     v, best_v = (jnp.concatenate([v[:, 0], part.terminal]) for v in (part.v, part.best_v))
     return Values(*(jnp.where(jnp.isfinite(part.gap[0]), array, jnp.nan) for array in (q, v, best_q, best_v)))
@@ -45,13 +46,14 @@ def values(game: Game, policy: Any, temperature: Any = None) -> Values:
 
 def exploitability(game: Game, policy: Any, temperature: Any = None) -> Array:
     """What one agent gains by its best response to the policy's flow."""
-    return score(*_prepare(game, policy), temperature).exploitability
+    return score(*_prepare(game, policy, temperature)).exploitability
 
 
-def _prepare(game: Game, policy: Any) -> tuple[World, Policy]:
+def _prepare(game: Game, policy: Any, temperature: Any = None) -> tuple[World, Policy]:
     layout = read_layout(game)
     if layout.horizon is None:
         raise ValueError("px.core needs a finite horizon. px.evaluate scores a stationary policy.")
     policy = jnp.asarray(policy, dtype=float)
     require_policy_shape(layout, policy.shape)
-    return build_world(read_design(game, layout)), (policy.mT[:, None],)
+    world = build_world(read_design(game, layout))
+    return dataclasses.replace(world, temperature=temperature), (policy.mT[:, None],)

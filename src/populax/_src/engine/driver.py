@@ -43,8 +43,16 @@ class Task(eqx.Module):
         """The next candidate to try."""
 
     @abc.abstractmethod
-    def step(self, state: Any, candidate: Any) -> tuple[Any, Array]:
-        """The next state, and the candidate's error: not finite if it met a fault."""
+    def step(self, state: Any, candidate: Any, tol: Array) -> tuple[Any, Array, Any]:
+        """The next state, the candidate's error (not finite if it met a fault), and its penalty.
+
+        The penalty is 0 unless the candidate fails some other condition. Such a candidate has not converged,
+        whatever its error, and it ranks by the sum of the two.
+        """
+
+    def is_exhausted(self, state: Any) -> Any:
+        """Whether the method has nothing more to try."""
+        return False
 
     @property
     def backtracks(self) -> bool:
@@ -91,6 +99,11 @@ class Run:
     @property
     def status(self) -> Status:
         return Status(int(self.loop.status))
+
+    def forget_best(self) -> None:
+        """Look for a new best from here on. The old one's arrays are left as they are."""
+        blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), self.loop.best)
+        self.loop = self.loop._replace(best=blank, best_error=np.float64(np.inf))
 
 
 class _Limits(NamedTuple):
@@ -147,7 +160,7 @@ def _drive_together(runs: Sequence[Run], budget: Budget, patience: int, until: f
             run.seconds.append(before + pace * np.arange(1, done[index] + 1))
             if status.flat[index] == Status.FAULT and run.faulty is None:
                 run.faulty = jax.tree.map(np.array, member(loop.candidate, index))
-                if run.task.backtracks and np.isfinite(np.asarray(loop.best_error).flat[index]):
+                if run.task.backtracks and np.asarray(loop.tried).flat[index] > 1:
                     status.flat[index], forgives.flat[index] = Status.RUNNING, True
         loop = loop._replace(status=status, forgives=forgives)
         budget.spend(int(done.max()), float(np.max(np.asarray(loop.best_error))), runs[0].tol)
@@ -166,14 +179,16 @@ def _begin(task: Task, start: Any) -> Loop:
 
 def _iterate(task: Task, loop: Loop, limits: _Limits) -> tuple[Loop, Array]:
     candidate = choose(loop.tried == 0, loop.candidate, task.propose(loop.state))
-    state, error = task.step(loop.state, candidate)
-    error, count = jnp.where(jnp.isfinite(error), error.astype(jnp.float64), jnp.inf), loop.tried + 1
-    best = choose(error < loop.best_error, (candidate, error), (loop.best, loop.best_error))
-    halved = choose(error < loop.halved_error / 2, (error, count), (loop.halved_error, loop.halved_at))
+    state, error, penalty = task.step(loop.state, candidate, limits.tol)
+    error, count = jnp.where(jnp.isfinite(error + penalty), error.astype(jnp.float64), jnp.inf), loop.tried + 1
+    rank = jnp.where(error < jnp.inf, error + penalty, error)
+    best = choose(rank < loop.best_error, (candidate, rank), (loop.best, loop.best_error))
+    halved = choose(rank < loop.halved_error / 2, (rank, count), (loop.halved_error, loop.halved_at))
     endings = {
-        Status.STALLED: count - halved[1] > limits.patience + _STALL_FACTOR * halved[1],
+        Status.STALLED: (count - halved[1] > limits.patience + _STALL_FACTOR * halved[1])
+        | task.is_exhausted(state),
         Status.FAULT: (error == jnp.inf) & ~loop.forgives,
-        Status.CONVERGED: error <= limits.tol,
+        Status.CONVERGED: (error <= limits.tol) & (error < jnp.inf) & (penalty == 0),
     }
     status = jnp.int32(Status.RUNNING)
     for ending, has_happened in endings.items():

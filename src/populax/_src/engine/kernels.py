@@ -1,4 +1,4 @@
-"""Transition kernels. Three operations carry everything, whatever the representation.
+"""Transition kernels. `expect`, `push` and `sample` carry everything, whatever the representation.
 
 A kernel's rows are indexed by (action, state), or by state alone for noise. The state is always the
 last axis, and the outcomes of a row are the first.
@@ -30,6 +30,10 @@ class Kernel(eqx.Module):
     def sample(self, counts: Array, key: Array) -> Array:
         """Where `counts` agents, shape (A, S), go when each moves independently: (S,) counts."""
 
+    @abc.abstractmethod
+    def chain(self, choice: Array) -> Array:
+        """The dense (S, S) matrix of the chain under `choice`, (A, S). Only Newton's method needs it."""
+
 
 class Dense(Kernel):
     """A probability for every next state."""
@@ -44,6 +48,10 @@ class Dense(Kernel):
 
     def sample(self, counts: Array, key: Array) -> Array:
         return _split(counts, self.probabilities, key).sum(axis=tuple(range(1, 1 + counts.ndim)))
+
+    def chain(self, choice: Array) -> Array:
+        size = choice.shape[-1]
+        return (self.probabilities * choice).reshape(size, -1, size).sum(axis=1).T
 
 
 class Lists(Kernel):
@@ -75,6 +83,15 @@ class Lists(Kernel):
             counts[None] if self.probabilities is None else _split(counts, self.probabilities, key)
         )
 
+    def chain(self, choice: Array) -> Array:
+        size, weights = (
+            choice.shape[-1],
+            choice[None] if self.probabilities is None else self.probabilities * choice,
+        )
+        return (
+            jnp.zeros((size, size), choice.dtype).at[jnp.arange(size), self.successors].add(weights, **IN_RANGE)
+        )
+
     def _arrivals(self, moving: Array) -> Array:
         return (scatter if self.inflow is None else self.inflow.total)(self.successors, moving)
 
@@ -94,6 +111,9 @@ class Factored(Kernel):
     def sample(self, counts: Array, key: Array) -> Array:
         move_key, noise_key = jax.random.split(key)
         return self.noise.sample(self.move.sample(counts, move_key), noise_key)
+
+    def chain(self, choice: Array) -> Array:
+        return jax.vmap(self.noise.push)(self.move.chain(choice))
 
 
 def _split(counts: Array, probabilities: Array, key: Array) -> Array:

@@ -42,3 +42,10 @@ def greedy(allowed: Array | None, q: Array, *, split: bool = True) -> Array:
     slack = 512 * jnp.finfo(q.dtype).eps * jnp.abs(top).max(axis=-1, keepdims=True)
     is_best = keep(allowed, q, -jnp.inf) >= top - slack
     return normalise((is_best if split else is_best & (is_best.cumsum(axis=-2) == 1)).astype(q.dtype))
+
+
+def respond(allowed: Array | None, q: Array, temperature: Any, *, split: bool = True) -> Array:
+    """The best response to Q: greedy, or with a temperature softmax(Q / temperature)."""
+    if temperature is None:
+        return greedy(allowed, q, split=split)
+    return softmax(allowed, (q - maximum(q, allowed)[..., None, :]) / temperature)

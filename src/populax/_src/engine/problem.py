@@ -25,12 +25,24 @@ class Problem:
     design: Design
     world: World
 
+    @property
+    def temperature(self) -> float:
+        return float(self.world.temperature or 0)
+
+    def with_temperature(self, temperature: float) -> "Problem":
+        """The entropy-regularised problem; at temperature 0, the plain one."""
+        heat = np.asarray(temperature, self.design.dtype) if temperature else None
+        world = dataclasses.replace(self.world, temperature=heat)
+        return dataclasses.replace(self, world=world)
+
     def with_dtype(self, dtype: Any) -> "Problem":
         """The same problem with the engine's tables in another precision."""
         if dtype == self.design.dtype:
             return self
         design = dataclasses.replace(self.design, dtype=dtype)
-        return dataclasses.replace(self, design=design, world=call(build_world, design))
+        return dataclasses.replace(self, design=design, world=call(build_world, design)).with_temperature(
+            self.temperature
+        )
 
 
 def read_design(game: Game, layout: Layout) -> Design:

@@ -25,13 +25,15 @@ class History:
     """A run, iteration by iteration. Entry k is for the policy after k updates.
 
     Attributes:
-        exploitability: infinite for a trial step that met a fault.
+        exploitability: regularised if there is a temperature; infinite for a trial step that met a fault.
         seconds: since the call began, compilation included. The clock is read a few times a second,
             and interpolated in between.
+        stage: the name of the method that made each policy.
     """
 
     exploitability: np.ndarray
     seconds: np.ndarray
+    stage: np.ndarray
 
     def __len__(self) -> int:
         return len(self.seconds)
@@ -128,7 +130,8 @@ class Solution(Evaluation):
     """The evaluation of the best policy that a solver found, and the record of the run.
 
     Attributes:
-        converged: whether `exploitability <= tol`, and nothing else.
+        converged: whether `exploitability <= tol` and `stationarity <= 1e-6`, and nothing else. With a
+            temperature, `regularised_exploitability` takes the place of the first.
         status: "converged", or why the run ended short: "max_iterations", "max_seconds", "stalled",
             "interrupted", "diverged" or "precision".
         iterations: the number of updates.
@@ -138,6 +141,8 @@ class Solution(Evaluation):
 
     kind: ClassVar[str] = "solution"
 
+    temperature: float
+    regularised_exploitability: float | None
     tol: float
     converged: bool
     status: str

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas
 import xarray
 
 from populax._src.engine.files import write_atomically
@@ -48,9 +49,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
                 {"size": value.size, "grid": value.grid and dataclasses.asdict(value.grid)}
             )
         elif isinstance(value, History):
-            groups[name] = xarray.Dataset(
-                {column: ("iteration", array) for column, array in vars(value).items()}
-            )
+            groups[name] = _history_group(value)
         elif isinstance(value, dict):
             groups[name] = _as_group(value)
     write_atomically(path, xarray.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))
@@ -96,6 +95,19 @@ def _as_group(values: dict[str, Any]) -> xarray.Dataset:
     return xarray.Dataset(variables, attrs={"json": encode(plain)})
 
 
+def _history_group(history: History) -> xarray.Dataset:
+    codes, names = pandas.factorize(history.stage)
+    flags = {"flag_values": np.arange(len(names), dtype=np.int8), "flag_meanings": " ".join(names)}
+    columns = {"exploitability": history.exploitability, "seconds": history.seconds}
+    stages = {"stage": ("iteration", codes.astype(np.int8), flags)}
+    return xarray.Dataset({name: ("iteration", array) for name, array in columns.items()} | stages)
+
+
+def _read_history(group: Any) -> History:
+    names = np.array(group["stage"].attrs["flag_meanings"].split(), dtype=object)
+    return History(group["exploitability"].values, group["seconds"].values, names[group["stage"].values])
+
+
 def _read_group(group: Any) -> dict[str, Any]:
     plain = {name: decode(encode(value)) for name, value in decode(group.attrs["json"]).items()}
     return plain | {name.removesuffix("_values"): array.values for name, array in group.data_vars.items()}
@@ -105,7 +117,7 @@ def _read_field(tree: Any, field: dataclasses.Field) -> Any:
     if "dimensions" in field.metadata:
         return tree[field.name].values
     if field.type is History:
-        return History(**{column: array.values for column, array in tree[field.name].data_vars.items()})
+        return _read_history(tree[field.name])
     if field.type is Space:
         space, labels = _read_group(tree[field.name]), tree[field.name.removesuffix("s")].values
         grid = space["grid"] and Grid(*space["grid"].pop("sizes"), **space["grid"])

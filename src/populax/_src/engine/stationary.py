@@ -3,7 +3,6 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -11,33 +10,49 @@ from populax._src.engine import chains
 from populax._src.engine.certificate import Certificate
 from populax._src.engine.compiler import call
 from populax._src.engine.diagnosis import dead_end, find_fault
-from populax._src.engine.flow import Flow, PerPopulation, advance
-from populax._src.engine.given_policy import checked_choices, choices_of
+from populax._src.engine.flow import Flow, PerPopulation
+from populax._src.engine.given_policy import checked_choices, choices_of, read_policy, trace_policy
 from populax._src.engine.kernels import Kernel
+from populax._src.engine.long_run import STATIONARITY_TOL, settle
 from populax._src.engine.problem import Problem
+from populax._src.engine.result import Evaluation
 from populax._src.engine.world import Policy, World
+from populax._src.model.blueprint import read_distribution
 from populax._src.model.errors import ModelError
 from populax._src.model.rules import Rule
 
 # A stationary policy: a table of one step, or a traced function of the field.
 Chooser = Policy | Rule
 
-_SETTLED = 1e-12
-_DIED_OUT = 1e-15
-# The population's own dynamics are followed for about this many table entries in all.
-_DYNAMICS_WORK = 2e8
-_MOST_STEPS = 2**20
-_MOST_RELAXATIONS = 200
+
+def read_stationary(problem: Problem, policy: Any, distribution: Any = None) -> tuple[Policy, np.ndarray]:
+    """A caller's policy as a checked table, and the law that goes with it.
+
+    That is `distribution`; else a result's own, if it is stationary in this game; else the long-run law.
+    """
+    chooser = trace_policy(problem.layout, policy) if callable(policy) else read_policy(problem, policy)
+    if distribution is not None:
+        try:
+            law = read_distribution(distribution, problem.layout.states)
+        except ModelError as error:
+            raise ValueError(f"`distribution`: {error}") from None
+    elif isinstance(policy, Evaluation) and _is_stationary(problem, chooser, policy.distribution):
+        law = np.array(policy.distribution)
+    else:
+        law = np.array(call(_settle, problem.world, chooser)[0])[0]
+    if isinstance(chooser, Rule):
+        return checked_choices(problem, call(_choose, problem.world, chooser, (law[None],))), law
+    return chooser, law
 
 
-def table_at(problem: Problem, policy: Chooser, law: np.ndarray) -> Policy:
-    """The policy's checked table when the population is at `law`."""
-    if not isinstance(policy, Rule):
-        return policy
-    return checked_choices(problem, call(_choose, problem.world, policy, (law[None],)))
+def _is_stationary(problem: Problem, policy: Any, law: np.ndarray) -> bool:
+    chain = chains.under_policy(_frozen(problem, policy, law)[1], np.asarray(policy[0])[0, 0])
+    return np.abs(chains.long_run_law(chain, law) - law).sum() <= STATIONARITY_TOL
 
 
-def certify_stationary(problem: Problem, policy: Policy, law: np.ndarray) -> Certificate:
+def certify_stationary(
+    problem: Problem, policy: Policy, law: np.ndarray, *, with_worst: bool = False
+) -> Certificate:
     """Evaluate a policy in the decision process that is frozen at `law`. Values are averaged over `law`."""
     rewards, matrix = _frozen(problem, policy, law)
     table, mask, discount = (
@@ -65,51 +80,12 @@ def certify_stationary(problem: Problem, policy: Policy, law: np.ndarray) -> Cer
         value=law @ values,
         exploitability=exploitability,
         best=law @ values + exploitability,
-        worst=None,
+        worst=-law
+        @ np.where(is_open, chains.optimal_q(matrix, -rewards, allowed, discount, -values).max(axis=0), 0)
+        if with_worst
+        else None,
         stationarity=float(np.abs(chains.long_run_law(chain, law) - law).sum()),
     )
-
-
-def settle(problem: Problem, policy: Chooser) -> np.ndarray:
-    """The long-run law from `initial` when everybody plays `policy`.
-
-    Where the chain depends on the field, the true dynamics are followed first, since they decide which
-    law is reached. If they are periodic or too slow, the law then relaxes to that of its own frozen chain.
-    """
-
-    def frozen_limit(law: np.ndarray) -> np.ndarray:
-        table = table_at(problem, policy, law)
-        return chains.long_run_law(
-            chains.under_policy(_frozen(problem, table, law)[1], np.asarray(table[0])[0, 0]), law
-        )
-
-    law = np.array(problem.world.populations[0].initial)[0]
-    limit = frozen_limit(law)
-    rules = [
-        rule for hook, rule in problem.design.blueprints[0].rules.items() if hook in ("transition", "noise")
-    ]
-    if not any(isinstance(rule, Rule) and rule.reads_field for rule in (*rules, policy)):
-        return limit
-    steps, most = (
-        256,
-        min(_MOST_STEPS, _DYNAMICS_WORK / (problem.layout.states.size * problem.layout.actions.size)),
-    )
-    while steps <= max(most, 256):
-        later = np.array(call(_follow, problem.world, policy, (law[None],), np.int64(steps))[0])[0]
-        # An epidemic that has died out must be at exactly 0, or its frozen chain would infect everybody.
-        later[(later < _DIED_OUT) & (later < law)] = 0
-        law, steps = later / later.sum(), 2 * steps
-        limit = frozen_limit(law)
-        if np.abs(limit - law).sum() <= _SETTLED:
-            return law
-    weight = 1.0
-    for _ in range(_MOST_RELAXATIONS):
-        change, law = limit - law, law + weight * (limit - law)
-        limit = frozen_limit(law)
-        if np.abs(limit - law).sum() <= _SETTLED:
-            break
-        weight = weight / 2 if change @ (limit - law) < 0 else min(1.0, 1.2 * weight)
-    return law
 
 
 def _frozen(problem: Problem, policy: Policy, law: np.ndarray) -> tuple[np.ndarray, chains.Matrix]:
@@ -138,14 +114,8 @@ def _choose(world: World, policy: Chooser, states: PerPopulation) -> Policy:
     return tuple(choice[None] for choice in choices_of(world, policy.tabulator(), 0, states))
 
 
-def _follow(world: World, policy: Chooser, states: PerPopulation, steps: Any) -> PerPopulation:
-    """The law after some steps, or the last one before a fault."""
+def _settle(world: World, policy: Chooser) -> PerPopulation:
+    def chooser(states: PerPopulation) -> PerPopulation:
+        return tuple(table[0] for table in _choose(world, policy, states))
 
-    def step(_: Any, states: PerPopulation) -> PerPopulation:
-        later, _ = advance(world, 0, states, tuple(table[0] for table in _choose(world, policy, states)))
-        return tuple(
-            jnp.where(jnp.isfinite(new).all(), new / new.sum(), old)
-            for old, new in zip(states, later, strict=True)
-        )
-
-    return jax.lax.fori_loop(0, steps, step, states)
+    return settle(world, chooser, sees_field=isinstance(policy, Rule) and policy.reads_field)

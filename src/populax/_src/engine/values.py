@@ -18,7 +18,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from populax._src.engine.flow import Flow, fields_at, flow
+from populax._src.engine.flow import Flow, fields_at
 from populax._src.engine.world import Policy, Population, World, keep
 from populax._src.model.field import Field
 
@@ -40,14 +40,6 @@ class Values(NamedTuple):
     """Each class's exploitability, (C,). It is not finite if the model has a fault along this flow."""
 
 
-class Score(NamedTuple):
-    """One forward and one backward pass."""
-
-    flow: Flow
-    values: tuple[Values, ...]
-    exploitability: Array
-
-
 class _Ahead(NamedTuple):
     own: Array
     best: Array
@@ -55,20 +47,13 @@ class _Ahead(NamedTuple):
     regret: Array
 
 
-def score(world: World, policy: Policy, temperature: Any = None) -> Score:
-    """Evaluate a policy against its own flow."""
-    crowd = flow(world, policy)
-    parts = tuple(values(world, index, policy, crowd, temperature) for index in range(len(policy)))
-    return Score(crowd, parts, world.mean(part.gap for part in parts))
-
-
-def values(world: World, index: int, policy: Policy, crowd: Flow, temperature: Any = None) -> Values:
-    """The values of population `index`, where `crowd` is the flow of `policy`. None is no temperature."""
+def values(world: World, index: int, policy: Policy, crowd: Flow) -> Values:
+    """The values of population `index`, where `crowd` is the flow of `policy`."""
     population = world.populations[index]
 
     def step(ahead: _Ahead, now: Any) -> tuple[_Ahead, Any]:
         t, states, choices, kept = now
-        back = functools.partial(_step_back, population, t, world.discount, temperature)
+        back = functools.partial(_step_back, population, t, world.discount, world.temperature)
         field = world.fields(states, choices)[index]
         return population.each_class(back, ahead, states[index], choices[index], field, kept)
 
@@ -81,7 +66,7 @@ def values(world: World, index: int, policy: Policy, crowd: Flow, temperature: A
         step, last, (jnp.arange(world.steps), crowd.states, policy, kernels), reverse=True
     )
     is_sound = population.is_sound
-    if population.may_trap:
+    if population.mask is not None and population.moves_with_field:
         is_sound &= ~population.trapped(world.steps, lambda t: fields_at(world, policy, crowd, t)[index]).any()
     own, best, worst = ((population.initial * value).sum(axis=-1) for value in first[:3])
     q, v, best_q, best_v = tables
@@ -119,7 +104,7 @@ def _step_back(
     best = maximum(best_q, allowed, temperature)
     own, regret = (choice * q).sum(axis=0), (choice * (best - best_q)).sum(axis=0)
     if temperature is not None:
-        bonus = -temperature * (choice * safe_log(choice)).sum(axis=0)
+        bonus = entropy_bonus(choice, temperature)
         own, regret = own + bonus, jnp.maximum(regret - bonus, 0)
     now = _Ahead(own, best, -maximum(-worst_q, allowed), law * regret + discount * ahead.regret)
     return now, (q, own, best_q, best)
@@ -134,6 +119,11 @@ def maximum(q: Array, allowed: Array | None, temperature: Any = None) -> Array:
     top, heat = jax.lax.stop_gradient(top), jnp.where(temperature > 0, temperature, 1)
     total = jnp.exp(keep(allowed, (q - top[..., None, :]) / heat, -jnp.inf)).sum(axis=-2)
     return top + temperature * safe_log(total)
+
+
+def entropy_bonus(choice: Array, temperature: Any) -> Any:
+    """What a temperature pays for choices of shape (A, S)."""
+    return 0.0 if temperature is None else -temperature * (choice * safe_log(choice)).sum(axis=0)
 
 
 def safe_log(x: Array) -> Array:

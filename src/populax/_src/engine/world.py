@@ -33,7 +33,8 @@ class Population(eqx.Module):
         mask: the allowed actions, (T, A, S) or (1, A, S); None if all are.
         move, noise: a finished kernel where it reads neither the time nor the field.
         is_sound: false if a fault was found in what is constant.
-        may_trap: whether the field decides if a state with no allowed action can be reached.
+        moves_with_field: whether the kernel reads the field.
+        reads_joint: whether anything reads `field.joint`.
     """
 
     initial: Array
@@ -46,7 +47,8 @@ class Population(eqx.Module):
     move: Kernel | Law
     noise: Kernel | Law | None
     is_sound: Array
-    may_trap: bool = eqx.field(static=True)
+    moves_with_field: bool = eqx.field(static=True)
+    reads_joint: bool = eqx.field(static=True)
 
     @property
     def dtype(self) -> Any:
@@ -99,11 +101,12 @@ class Population(eqx.Module):
 
 
 class World(eqx.Module):
-    """The populations of a game, which share a horizon and a discount."""
+    """The populations of a game, which share a horizon, a discount and any temperature."""
 
     populations: tuple[Population, ...]
     discount: Array
     horizon: int | None = eqx.field(static=True)
+    temperature: Any = None
 
     @property
     def steps(self) -> int:
@@ -112,11 +115,17 @@ class World(eqx.Module):
 
     def fields(self, states: tuple[Array, ...], choices: tuple[Array, ...] | None) -> tuple[Field, ...]:
         """What each population's classes see, given everybody's states (C, S) and choices (C, A, S)."""
+        if choices is None:
+            return self.fields_of(states, None)
+        return self.fields_of(
+            states, tuple(choice * law[:, None] for law, choice in zip(states, choices, strict=True))
+        )
+
+    def fields_of(self, states: tuple[Array, ...], joints: tuple[Array, ...] | None) -> tuple[Field, ...]:
+        """The same from joint laws, (C, A, S)."""
+        parts = zip(self.populations, states, joints or [None] * len(states), strict=True)
         everybody = tuple(
-            Field(None if choice is None else (choice * law[:, None]).mT, states=law, label=population.label)
-            for population, law, choice in zip(
-                self.populations, states, choices or [None] * len(states), strict=True
-            )
+            Field(None if joint is None else joint.mT, states=law, label=one.label) for one, law, joint in parts
         )
         return tuple(population.view(everybody) for population in self.populations)
 
@@ -179,7 +188,8 @@ def _build_population(blueprint: Blueprint, design: Design, finish_kernels: bool
         move=move,
         noise=noise,
         is_sound=is_sound,
-        may_trap=mask is not None and reads_field,
+        moves_with_field=reads_field,
+        reads_joint=any("joint" in rule.reads for rule in rules.values()),
     )
     if mask is None or reads_field or design.horizon is None:
         return population

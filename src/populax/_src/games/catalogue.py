@@ -8,6 +8,7 @@ from populax._src.model.parameters import require_known, with_parameters
 
 # A game's file is named as the game is, and is imported only when it is asked for.
 _CLASSES = {
+    "aiyagari": "Aiyagari",
     "beach-bar": "BeachBar",
     "building-evacuation": "BuildingEvacuation",
     "conservative-treasure-hunting": "ConservativeTreasureHunting",
@@ -16,11 +17,16 @@ _CLASSES = {
     "crowd-motion": "CrowdMotion",
     "equilibrium-price": "EquilibriumPrice",
     "four-rooms": "FourRooms",
+    "garnet": "Garnet",
+    "kinetic-congestion": "KineticCongestion",
+    "lasry-lions-chain": "LasryLionsChain",
     "left-right": "LeftRight",
     "linear-quadratic": "LinearQuadratic",
     "maze": "Maze",
+    "multiple-equilibria": "MultipleEquilibria",
     "random-linear": "RandomLinear",
     "rock-paper-scissors": "RockPaperScissors",
+    "stationary-four-rooms": "StationaryFourRooms",
     "susceptible-infected": "SusceptibleInfected",
 }
 

@@ -28,3 +28,6 @@ def torch_words(seed: int, count: int) -> np.ndarray:
 
 # OpenSpiel's 1e-25, which its games hold as a float32. It sets what an empty cell is worth.
 OPEN_SPIEL_EPSILON = float(np.float32(1e-25))
+# Changes of row and column for the actions below.
+COMPASS_MOVES = np.array([(1, 0), (0, 1), (-1, 0), (0, -1), (0, 0)])
+COMPASS_ACTIONS = ("south", "east", "north", "west", "stay")

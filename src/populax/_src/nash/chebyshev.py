@@ -22,9 +22,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from populax._src.engine.policies import each_population, logits_of, softmax
+from populax._src.engine.scoring import Score
+from populax._src.engine.scramble import scrambled
 from populax._src.engine.trees import choose, when
-from populax._src.engine.values import Score
-from populax._src.engine.world import Policy, World, keep
+from populax._src.engine.world import Policy, World
 from populax._src.nash.mirror_descent import advantages
 from populax._src.nash.solver import Solver
 
@@ -67,8 +68,7 @@ class Chebyshev(Solver):
 
     def init(self, world: World, policy: Policy) -> State:
         still, zero = jax.tree.map(jnp.zeros_like, policy), jnp.zeros((), world.discount.dtype)
-        phases = (jnp.arange(table.size, dtype=table.dtype).reshape(table.shape) for table in policy)
-        ripple = tuple(jnp.sin(phase * jnp.sqrt(phase)) for phase in phases)
+        ripple = tuple(scrambled(0, table.shape, table.dtype) for table in policy)
         return State(
             logits_of(policy), still, still, ripple, jnp.int32(0), jnp.int32(0), zero, zero, zero + jnp.inf
         )
@@ -77,7 +77,10 @@ class Chebyshev(Solver):
         return each_population(world, softmax, _sum((1, state.anchor), (1, state.offset)))
 
     def update(self, world: World, state: State, policy: Policy, scored: Score) -> State:
-        error, slope = scored.exploitability, each_population(world, keep, advantages(scored))
+        error, slope = (
+            scored.exploitability,
+            advantages(world, _sum((1, state.anchor), (1, state.offset)), scored),
+        )
         is_valid = jnp.isfinite(error) & ((state.phase < state.stages) | (error <= 2 * state.anchor_error))
         lands, probes = is_valid & (state.phase == state.stages), is_valid & (state.phase < 0)
         stages, leaves = is_valid & ~lands & ~probes, probes & (state.phase == -1)

@@ -2,15 +2,26 @@
 
 from typing import ClassVar
 
+import jax
+from jax import Array
+
 from populax._src.engine.policies import each_population, logits_of, softmax
-from populax._src.engine.values import Score
-from populax._src.engine.world import Policy, World
+from populax._src.engine.scoring import Score
+from populax._src.engine.values import Values, maximum
+from populax._src.engine.world import Policy, World, keep
 from populax._src.nash.solver import Solver, positive
 
 
-def advantages(scored: Score) -> Policy:
-    """Q - V under the policy's own values: the direction of mirror descent."""
-    return tuple(part.q - part.v[..., None, :] for part in scored.values)
+def advantages(world: World, logits: Policy, scored: Score) -> Policy:
+    """The direction of mirror descent: Q - V under the policy's own values, less temperature * log(policy)."""
+
+    def slope(allowed: Array | None, logits: Array, part: Values) -> Array:
+        gain = part.q - part.v[..., None, :]
+        if world.temperature is not None:  # From the logits, since a probability may have underflowed.
+            gain -= world.temperature * (logits - maximum(logits, allowed, 1.0)[..., None, :])
+        return keep(allowed, gain)
+
+    return each_population(world, slope, logits, scored.values)
 
 
 class MirrorDescent(Solver):
@@ -36,6 +47,8 @@ class MirrorDescent(Solver):
         return each_population(world, softmax, state)
 
     def update(self, world: World, state: Policy, policy: Policy, scored: Score) -> Policy:
-        return tuple(
-            logits + self.step * slope for logits, slope in zip(state, advantages(scored), strict=True)
+        # The entropy term is taken implicitly, so that it is stable at any step.
+        step = self.step if world.temperature is None else self.step / (1 + self.step * world.temperature)
+        return jax.tree.map(
+            lambda logits, slope: logits + step * slope, state, advantages(world, state, scored)
         )

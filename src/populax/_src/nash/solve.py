@@ -1,29 +1,34 @@
 """`px.solve`: run a solver under the driver, and certify the best policy that it found."""
 
-import copy
-import dataclasses
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import jax
 import numpy as np
 
 from populax._src.engine.budget import Budget, require_amount
-from populax._src.engine.certificate import Certificate, certify, evaluation_fields, overflow
+from populax._src.engine.certificate import Certificate, evaluation_fields, overflow
+from populax._src.engine.compiler import call
 from populax._src.engine.diagnosis import find_fault
-from populax._src.engine.driver import Run, Status, begin, drive
-from populax._src.engine.given_policy import read_policy
-from populax._src.engine.problem import Problem, from_engine, read_problem
+from populax._src.engine.driver import Status
+from populax._src.engine.flow import Flow
+from populax._src.engine.long_run import STATIONARITY_TOL
+from populax._src.engine.memory import require_memory
+from populax._src.engine.problem import from_engine, read_problem
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
-from populax._src.engine.result import History, Solution
-from populax._src.engine.world import Design, Policy
+from populax._src.engine.result import Solution
+from populax._src.engine.scoring import score
+from populax._src.engine.world import World
 from populax._src.model.errors import warn
 from populax._src.model.game import Game
 from populax._src.model.parameters import parameters_of
+from populax._src.nash.automatic import PATIENCE, Automatic
+from populax._src.nash.campaign import Campaign, Stage
 from populax._src.nash.registry import read_solver
-from populax._src.nash.solver import Search, Solver
+from populax._src.nash.search import Candidate
+from populax._src.nash.solver import Solver
 
-PATIENCE = 2000
 _ADVICE = {
     "max_iterations": "Raise `max_iterations`, or go on with `start=solution`.",
     "max_seconds": "Raise `max_seconds`, or go on with `start=solution`.",
@@ -38,18 +43,14 @@ class ConvergenceWarning(UserWarning):
     """A run ended short of its tolerance. Its result is the best policy that it found."""
 
 
-class _Resume(NamedTuple):
-    design: Design
-    run: Run
-
-
 def solve(
     game: Game,
-    solver: Solver | str | None = None,
+    solver: Solver | Automatic | str | None = None,
     tol: float | None = None,
     max_seconds: float | None = None,
     max_iterations: int | None = None,
     start: Any = None,
+    temperature: float = 0,
     dtype: Any = "float64",
     progress: Watcher = None,
 ) -> Solution:
@@ -67,7 +68,10 @@ def solve(
         max_seconds, max_iterations: the budget. With neither, a run ends when it has stalled.
         start: a policy, by default the uniform one. A `Solution` of the same game and solver is
             continued exactly, as if that run had not stopped.
-        dtype: "float32" halves the solver's memory. The model and the certificate stay float64.
+        temperature: above 0, agents are also paid this times the entropy of each choice. Convergence is
+            then judged by `regularised_exploitability`; `value` and `exploitability` remain the plain ones.
+        dtype: "float32" halves the solver's memory. The model, the certificate, Newton paths and
+            stationary games stay float64.
         progress: True for a bar on stderr, or a function of `px.Progress`. By default a terminal gets a bar.
 
     Raises:
@@ -77,47 +81,53 @@ def solve(
     budget = Budget(max_iterations, max_seconds)
     solver, dtype = read_solver(solver), _read_dtype(dtype)
     tol = None if tol is None else require_amount("tol", tol)
+    temperature = require_amount("temperature", temperature, is_finite=True)
+    settings = parameters_of(solver) | {
+        "dtype": dtype.name,
+        "max_iterations": max_iterations,
+        "max_seconds": max_seconds,
+    }
     with jax.enable_x64(True), watching(budget, progress, type(game).__name__):
-        problem = read_problem(game, tables=solver.tables * dtype.itemsize / 8)
+        problem = read_problem(game, tables=solver.tables * dtype.itemsize / 8).with_temperature(temperature)
         if problem.layout.horizon is None:
-            raise ValueError("px.solve needs a finite horizon. px.evaluate scores a stationary policy.")
-        if tol is None:
-            tol = _default_tol(certify(problem, read_policy(problem, "uniform")))
-        working = problem.with_dtype(dtype)
+            what = f"{problem.layout.name}, a stationary game of {problem.layout.states.size:,} states,"
+            require_memory(64 * problem.layout.states.size**2, what, "Use fewer states, or a finite horizon.")
+        campaign = Campaign(problem, problem.with_dtype(dtype) if problem.layout.horizon else problem, start)
+        campaign.tol = _default_tol(campaign.uniform) if tol is None else tol
+        campaign = _continued(start, campaign, solver, budget) or campaign
         with budget.catching_interrupt():
-            run = _resumed(start, working.design, solver, tol, budget) or begin(
-                Search(working.world, solver),
-                read_policy(problem, "uniform" if start is None else start),
-                tol,
-            )
-            if not float(run.loop.best_error) <= tol:
-                drive([run], budget, patience=None if budget.is_limited else PATIENCE)
-        fields = _certified_best(problem, run)
-    converged = fields["exploitability"] <= tol
-    history = History(np.concatenate(run.errors), np.concatenate(run.seconds))
+            campaign.follow(_stages(solver, campaign, budget), budget)
+        fields = _certified_best(campaign)
+    error = fields["regularised_exploitability" if temperature else "exploitability"]
+    converged = error <= campaign.tol and (fields["stationarity"] or 0) <= STATIONARITY_TOL
+    history = campaign.history
     solution = Solution(
         **fields,
-        tol=tol,
+        temperature=temperature,
+        tol=campaign.tol,
         converged=converged,
-        status="converged" if converged else _why_short(run, budget),
+        status="converged" if converged else _why_short(campaign, solver, budget),
         iterations=len(history) - 1,
         seconds=budget.seconds,
         solver=solver.name,
-        settings=record(
-            parameters_of(solver)
-            | {"dtype": dtype.name, "max_iterations": max_iterations, "max_seconds": max_seconds}
-        ),
+        settings=record(settings),
         history=history,
-        _resume=_Resume(working.design, run),
+        _resume=(campaign, solver),
     )
     if not converged:
+        drift = "" if solution.stationarity is None else f" Its stationarity is {solution.stationarity:.3g}."
         warn(
-            f"{solution.game} did not converge ({solution.status}): its exploitability is "
-            f"{solution.exploitability:.3g} after {solution.iterations} iterations, and tol is {tol:.3g}. "
-            + _ADVICE[solution.status],
+            f"{solution.game} did not converge ({solution.status}): its exploitability is {error:.3g} after "
+            f"{solution.iterations} iterations, and tol is {solution.tol:.3g}.{drift} {_ADVICE[solution.status]}",
             ConvergenceWarning,
         )
     return solution
+
+
+def _stages(solver: Solver | Automatic, campaign: Campaign, budget: Budget) -> Iterable[Stage]:
+    if isinstance(solver, Automatic):
+        return solver.stages(campaign, is_limited=budget.is_limited)
+    return [Stage("only", lambda: solver, patience=None if budget.is_limited else PATIENCE)]
 
 
 def _read_dtype(dtype: Any) -> np.dtype:
@@ -132,20 +142,18 @@ def _default_tol(uniform: Certificate) -> float:
     return float(max(1e-6 * min(1.0, uniform.best - uniform.worst), 1e-13 * largest))
 
 
-def _resumed(start: Any, design: Design, solver: Solver, tol: float, budget: Budget) -> Run | None:
-    """A copy of the run that made `start`, if it was this solver's on this very game."""
-    resume = start._resume if isinstance(start, Solution) else None
-    if resume is None or not _are_equal((resume.design, resume.run.task.solver), (design, solver)):
+def _continued(start: Any, fresh: Campaign, solver: Any, budget: Budget) -> Campaign | None:
+    """The campaign that made `start`, if it was this solver's on this very game, and can go on."""
+    if not isinstance(start, Solution) or start._resume is None or start.status in ("stalled", "diverged"):
         return None
-    if resume.run.status == Status.FAULT or not np.array_equal(from_engine(resume.run.loop.best), start.policy):
+    old, old_solver = start._resume
+    before, now = ((each.working.design, each.problem.world.temperature) for each in (old, fresh))
+    if not _are_equal((before, old_solver), (now, solver)):
         return None
-    budget.evaluations = 1  # The start has been evaluated.
-    budget.started -= start.seconds
-    budget.max_seconds = None if budget.max_seconds is None else budget.max_seconds + start.seconds
-    loop = jax.tree.map(copy.copy, resume.run.loop)  # The driver overwrites the arrays that it is given.
-    return dataclasses.replace(
-        resume.run, loop=loop, tol=tol, errors=[*resume.run.errors], seconds=[*resume.run.seconds]
-    )
+    if not np.array_equal(from_engine(_in_float64(old.best).policy).ravel(), start.policy.ravel()):
+        return None  # The caller has changed the policy in place.
+    budget.continue_from(start.seconds)
+    return old.resumed(fresh.tol)
 
 
 def _are_equal(first: Any, second: Any) -> bool:
@@ -154,28 +162,37 @@ def _are_equal(first: Any, second: Any) -> bool:
     return structure == other and all(map(np.array_equal, left, right))
 
 
-def _certified_best(problem: Problem, run: Run) -> dict[str, Any]:
+def _certified_best(campaign: Campaign) -> dict[str, Any]:
     """Raise the fault that kept the run from converging, if there was one; else certify its best policy."""
-    has_best = np.isfinite(run.loop.best_error)
-    if run.faulty is not None and not float(run.loop.best_error) <= run.tol:
-        is_policy = all(np.isfinite(table).all() for table in run.faulty)
-        fault = find_fault(problem, _in_float64(run.faulty)) if is_policy else None
-        if fault or not has_best:
+    problem = campaign.problem
+    if campaign.faulty is not None and campaign.status != Status.CONVERGED:
+        policy, law = _in_float64(campaign.faulty)
+        crowd = None if law is None else Flow(tuple(states[None] for states in law), law)
+        is_policy = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(campaign.faulty))
+        fault = find_fault(problem, policy, crowd) if is_policy else None
+        if fault or campaign.best is None:
             raise fault or overflow(problem)
-    policy = _in_float64(run.loop.best)
-    return evaluation_fields(problem, policy, certify(problem, policy))
+    best = _in_float64(campaign.best)
+    regularised = float(call(_exploitability, problem.world, best)) if problem.temperature else None
+    return evaluation_fields(problem, best.policy, campaign.certify(best)) | {
+        "regularised_exploitability": regularised
+    }
 
 
-def _in_float64(policy: Any) -> Policy:
-    if policy[0].dtype == np.float64:
-        return policy
-    tables = [np.asarray(table, dtype=np.float64) for table in policy]
-    return tuple(table / np.maximum(table.sum(axis=-2, keepdims=True), 0.5) for table in tables)
+def _exploitability(world: World, candidate: Candidate) -> Any:
+    return score(world, *candidate).exploitability
 
 
-def _why_short(run: Run, budget: Budget) -> str:
-    if float(run.loop.best_error) <= run.tol:
+def _in_float64(candidate: Candidate) -> Candidate:
+    if candidate.policy[0].dtype == np.float64:
+        return candidate
+    tables: Any = [np.asarray(table, dtype=np.float64) for table in candidate.policy]
+    return Candidate(tuple(table / np.maximum(table.sum(axis=-2, keepdims=True), 0.5) for table in tables))
+
+
+def _why_short(campaign: Campaign, solver: Any, budget: Budget) -> str:
+    if campaign.status == Status.CONVERGED:
         return "precision"
-    return (
-        {Status.STALLED: "stalled", Status.FAULT: "diverged"}.get(run.status) or budget.verdict() or "stalled"
-    )
+    if campaign.status == Status.FAULT and not isinstance(solver, Automatic):
+        return "diverged"
+    return budget.verdict() or "stalled"

@@ -1,4 +1,4 @@
-"""What an equilibrium solver is, and how the driver runs one."""
+"""What an equilibrium solver is."""
 
 import abc
 import math
@@ -8,15 +8,14 @@ from typing import Any, ClassVar
 import equinox as eqx
 import jax
 import numpy as np
-from jax import Array
 
-from populax._src.engine.driver import Task
-from populax._src.engine.values import Score, score
+from populax._src.engine.flow import PerPopulation
+from populax._src.engine.scoring import Score
 from populax._src.engine.world import Policy, World
 
 
 class Solver(eqx.Module):
-    """An immutable record of settings, with three pure methods.
+    """An immutable record of settings, with pure methods.
 
     A solver's state is a pytree of fixed-shape arrays. The driver scores each policy once, and the score
     serves both as that policy's certificate and for the update.
@@ -40,33 +39,19 @@ class Solver(eqx.Module):
     def update(self, world: World, state: Any, policy: Policy, scored: Score) -> Any:
         """The next state, given the policy that was tried and its score."""
 
+    def propose_law(self, world: World, state: Any) -> PerPopulation | None:
+        """For a stationary game, the law to try with the policy. None means its long-run law from `initial`."""
+        return None
 
-class Search(Task):
-    """A solver at work on a world."""
+    def is_exhausted(self, state: Any) -> Any:
+        """Whether the method has nothing more to try."""
+        return False
 
-    world: World
-    solver: Solver
-
-    def init(self, start: Policy) -> tuple[Any, Policy]:
-        policy = self._cast(start)
-        return self.solver.init(self.world, policy), policy
-
-    def propose(self, state: Any) -> Policy:
-        return self._cast(self.solver).propose(self.world, state)
-
-    def step(self, state: Any, candidate: Policy) -> tuple[Any, Array]:
-        scored = score(self.world, candidate)
-        return self._cast(self.solver).update(self.world, state, candidate, scored), scored.exploitability
-
-    def _cast(self, tree: Any) -> Any:
-        return jax.tree.map(lambda leaf: leaf.astype(self.world.discount.dtype), tree)
-
-    @property
-    def backtracks(self) -> bool:
-        return self.solver.backtracks
+    def require_suited(self, world: World) -> None:
+        """Raise a `ValueError` if this solver does not apply."""
 
 
-def positive(name: str, default: float | None, most: float = math.inf) -> Any:
+def positive(name: str, default: float | None, most: float = math.inf, *, kw_only: bool = False) -> Any:
     """Declare a solver's numeric setting. It is traced, so that changing it recompiles nothing."""
 
     def convert(value: Any) -> Any:
@@ -78,4 +63,4 @@ def positive(name: str, default: float | None, most: float = math.inf) -> Any:
             raise ValueError(f"`{name}` must be a positive number{limit}, not {value!r}.")
         return np.float64(value)
 
-    return eqx.field(default=default, converter=convert)
+    return eqx.field(default=default, converter=convert, kw_only=kw_only)

@@ -1,0 +1,122 @@
+"""Where a population ends up under a stationary policy, as pure JAX functions."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from populax._src.engine.flow import PerPopulation, advance
+from populax._src.engine.kernels import Kernel
+from populax._src.engine.trees import choose
+from populax._src.engine.world import World
+
+Chooser = Callable[[PerPopulation], PerPopulation]
+"""Gives everybody's choices, (C, A, S), for their states, (C, S)."""
+
+STATIONARITY_TOL = 1e-6
+_SETTLED = 1e-12
+_DIED_OUT = 1e-15
+# The true dynamics are followed for about this many table entries in all, within these bounds on the steps.
+_DYNAMICS_WORK, _FEWEST_STEPS, _MOST_STEPS = 2e7, 200, 200_000
+_MOST_RELAXATIONS = 200
+
+
+def frozen_limit(world: World, states: PerPopulation, choices: PerPopulation) -> PerPopulation:
+    """The long-run average law of the chain that is frozen at `states` and started from there."""
+    parts = zip(world.populations, states, choices, world.fields(states, choices), strict=True)
+    return tuple(
+        population.each_class(
+            lambda law, choice, field, population=population: _on_host(
+                population.kernel(0, field), choice, law
+            ),
+            *part,
+        )
+        for population, *part in parts
+    )
+
+
+def distance(first: PerPopulation, second: PerPopulation) -> Array:
+    """The L1 distance, in the class where it is largest."""
+    return jnp.stack([jnp.abs(a - b).sum(axis=-1).max() for a, b in zip(first, second, strict=True)]).max()
+
+
+def settle(world: World, chooser: Chooser, *, sees_field: bool = False) -> PerPopulation:
+    """The long-run law from `initial`; or, if the model has a fault on the way, a law at which it shows.
+
+    Where the chain depends on the field, the true dynamics are followed first, since they decide which law
+    is reached. If they are periodic or too slow, the law then relaxes to that of its own frozen chain.
+    """
+    states = tuple(population.initial for population in world.populations)
+    if sees_field or any(population.moves_with_field for population in world.populations):
+        states = _follow(world, chooser, states)
+
+    class Relaxing(NamedTuple):
+        states: PerPopulation
+        change: PerPopulation
+        weight: Array
+        size: Array
+        count: Array
+
+    def relax(now: Relaxing) -> Relaxing:
+        limit = frozen_limit(world, now.states, chooser(now.states))
+        change, size = jax.tree.map(jnp.subtract, limit, now.states), distance(limit, now.states)
+        turns_back = sum(jax.tree.leaves(jax.tree.map(jnp.vdot, change, now.change))) < 0
+        weight = jnp.where(turns_back, now.weight / 2, jnp.minimum(1, 1.2 * now.weight))
+        later = jax.tree.map(lambda old, new: (1 - weight) * old + weight * new, now.states, limit)
+        return Relaxing(choose(size > _SETTLED, later, now.states), change, weight, size, now.count + 1)
+
+    one = jnp.ones((), world.discount.dtype)
+    first = Relaxing(states, jax.tree.map(jnp.zeros_like, states), one, one, jnp.int32(0))
+    return jax.lax.while_loop(
+        lambda now: (now.size > _SETTLED) & (now.count < _MOST_RELAXATIONS), relax, first
+    ).states
+
+
+def _follow(world: World, chooser: Chooser, states: PerPopulation) -> PerPopulation:
+    entries = sum(choice.size for choice in jax.eval_shape(chooser, states))
+    most = int(np.clip(_DYNAMICS_WORK / entries, _FEWEST_STEPS, _MOST_STEPS))
+
+    def step(carry: Any) -> Any:
+        states, _, count = carry
+        later, _ = advance(world, 0, states, chooser(states))
+        # An epidemic that has died out must be at exactly 0, or its frozen chain would infect everybody.
+        later = jax.tree.map(lambda old, new: jnp.where((new < _DIED_OUT) & (new < old), 0, new), states, later)
+        later = tuple(law / law.sum(axis=-1, keepdims=True) for law in later)
+        moves = jax.tree.map(lambda old, new: (jnp.abs(new - old) > _SETTLED / 100 * old).any(), states, later)
+        is_sound = jnp.isfinite(distance(states, later))
+        return choose(is_sound, later, states), is_sound & jnp.stack(moves).any(), count + 1
+
+    return jax.lax.while_loop(lambda carry: carry[1] & (carry[2] < most), step, (states, jnp.array(True), 0))[0]
+
+
+def _on_host(kernel: Kernel, choice: Array, law: Array) -> Array:
+    """`chains.long_run_law`, whose graph algorithms and sparse matrices JAX lacks."""
+    leaves, structure = jax.tree.flatten((kernel, choice, law))
+    types = [leaf.dtype for leaf in leaves]
+
+    def limit(*words: Any) -> np.ndarray:
+        from populax._src.engine import chains  # SciPy is slow to import.
+
+        arrays = [
+            np.asarray(a).view(t)[..., 0] if t.itemsize == 8 else np.asarray(a)
+            for a, t in zip(words, types, strict=True)
+        ]
+        kernel, choice, law = jax.tree.unflatten(structure, arrays)
+        is_sound = all(np.isfinite(array).all() for array in arrays)
+        found = (
+            chains.long_run_law(chains.under_policy(chains.as_matrix(kernel), choice), law)
+            if is_sound
+            else law * np.nan
+        )
+        return np.asarray(found, np.float64)[:, None].view(np.uint32)
+
+    # As pairs of 32-bit words, since the thread that runs a callback may have float64 turned off.
+    words = [
+        jax.lax.bitcast_convert_type(leaf, jnp.uint32) if leaf.dtype.itemsize == 8 else leaf for leaf in leaves
+    ]
+    shape = jax.ShapeDtypeStruct((len(law), 2), jnp.uint32)
+    found = jax.pure_callback(limit, shape, *words, vmap_method="sequential")
+    return jax.lax.bitcast_convert_type(found, jnp.float64).astype(law.dtype)

@@ -1,0 +1,114 @@
+"""The default solver: which method runs next, from the game's size and from what the run has shown."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from typing import ClassVar
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from populax._src.engine.flat import Flat
+from populax._src.engine.world import World
+from populax._src.nash.campaign import Campaign, Stage
+from populax._src.nash.chebyshev import Chebyshev
+from populax._src.nash.derivatives import has_derivatives
+from populax._src.nash.sweep import Sweep
+
+PATIENCE = 2000
+# Work is counted in multiplications, and never in seconds, so that the path is the same on any machine.
+_COSTLY_EVALUATION, _COSTLIEST_SYSTEM, _WORK_WITHOUT_BUDGET = 1e6, 2e11, 1e13
+_MOST_ROUNDS, _SWEEPS, _PATH_STEPS = 50, 50, 80
+_LARGEST_MATRICES = 2**27
+
+
+class Automatic(eqx.Module):
+    """The default solver. It has nothing to tune, and its path does not depend on the unit of reward.
+
+    With a horizon it runs mirror descent with Chebyshev steps, which solves crowd-averse games of any size.
+    Where that stalls, it takes turns between forward sweeps, which find pure equilibria, and Newton paths,
+    which find mixed ones. A stationary game is solved by Newton paths. `history.stage` says what ran.
+    """
+
+    name: ClassVar[str] = "automatic"
+    tables: ClassVar[int] = Chebyshev.tables
+
+    def stages(self, campaign: Campaign, *, is_limited: bool) -> Iterator[Stage]:
+        """With a budget there is no last stage."""
+        world = campaign.problem.world
+        if world.horizon is None:
+            from populax._src.nash.stationary_plan import stationary_stages  # SciPy is slow to import.
+
+            yield from stationary_stages(campaign, is_limited=is_limited)
+            return
+
+        def sweep() -> Sweep:
+            return Sweep(_scale(campaign))
+
+        evaluation, system = _work(world)
+        if evaluation > _COSTLY_EVALUATION:  # A few sweeps may then save far more than they cost to compile.
+            yield Stage("first sweeps", sweep, patience=1, most=_SWEEPS)
+        if system > _COSTLIEST_SYSTEM:
+            for _ in _rounds(1, is_limited):
+                yield Stage("chebyshev", Chebyshev, start=None, patience=PATIENCE)
+                yield Stage("sweep", sweep, most=_SWEEPS)
+            return
+        yield Stage("chebyshev", Chebyshev, patience=int(np.clip(20 * system / evaluation, 200, PATIENCE)))
+        for number in _rounds(
+            int(np.clip(_WORK_WITHOUT_BUDGET / (8 * _PATH_STEPS * system), 1, _MOST_ROUNDS)), is_limited
+        ):
+            yield Stage("sweep", sweep, most=_SWEEPS)
+            yield from _paths(campaign, number)
+
+
+def _rounds(count: int, is_limited: bool) -> Iterable[int]:
+    return itertools.count() if is_limited else range(count)
+
+
+def _scale(campaign: Campaign) -> np.float64:
+    return np.float64(max(campaign.uniform.stakes, campaign.problem.temperature) or 1)
+
+
+def _paths(campaign: Campaign, number: int) -> Iterator[Stage]:
+    """A new local path from this round's best sweep, and a further stretch of the global one."""
+    from populax._src.nash.finite_path import FinitePath
+
+    def path(loyalty: float, barrier: float, seed: int, patience: float) -> FinitePath:
+        exact = not campaign.has_stuck_path and has_derivatives(campaign.problem.world)
+        return FinitePath(
+            _scale(campaign),
+            np.float64(patience),
+            exact,
+            np.float64(loyalty),
+            np.float64(barrier),
+            np.int32(seed),
+        )
+
+    def local() -> FinitePath:
+        drawn = 10 ** np.random.default_rng(number).uniform([-4, -5], -1)
+        return path(*((0.03, 1e-3) if number == 0 else drawn), seed=2 * number, patience=math.inf)  # type: ignore[misc]
+
+    def far() -> FinitePath:
+        return path(0, 1, seed=2 * number + 1, patience=250 * 2 ** campaign.attempts.get("global", 0))
+
+    def best_sweep() -> object:
+        return campaign.runs["sweep"].loop.best
+
+    yield Stage("global", far, most=_PATH_STEPS, is_precise=True)
+    yield Stage("local", local, best_sweep, most=_PATH_STEPS, is_precise=True, is_new=True)  # type: ignore[arg-type]
+
+
+def _work(world: World) -> tuple[float, float]:
+    """Roughly, the multiplications in one evaluation and in one Newton system."""
+    flat = Flat(world)
+    model = sum(
+        len(one.initial) * sum(leaf.size for leaf in jax.tree.leaves((one.reward, one.move, one.noise)))
+        for one in world.populations
+    )
+    entries = flat.size * flat.actions
+    seen = entries if flat.reads_joint else flat.size
+    unknowns = flat.size + entries * flat.reads_joint
+    system = seen * (model + entries) + 3 * entries * flat.size * (unknowns + flat.size) + unknowns**3
+    is_too_large = world.steps * entries * flat.size > _LARGEST_MATRICES
+    return world.steps * (model + entries), math.inf if is_too_large else world.steps * system

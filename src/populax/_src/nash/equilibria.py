@@ -1,0 +1,84 @@
+"""`px.equilibria`: whether the answer is unique."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from populax._src.engine.budget import require_amount
+from populax._src.engine.given_policy import read_policy
+from populax._src.engine.problem import Problem, from_engine, read_problem
+from populax._src.engine.result import Solution
+from populax._src.model.errors import warn
+from populax._src.model.game import Game
+from populax._src.model.spaces import is_count
+from populax._src.nash.solve import ConvergenceWarning, solve
+
+
+def equilibria(
+    game: Game, starts: int | Sequence[Any] = 16, seed: int = 0, distance: float = 0.01, **options: Any
+) -> list[Solution]:
+    """The distinct equilibria that `solve` finds from several starts, each certified, the best value first.
+
+    Finding one does not prove that there is no other. Starts that do not converge are left out, with a warning.
+
+    Args:
+        game: the model.
+        starts: a list of policies, or how many to make: the uniform one, then ones that favour a single
+            action everywhere (up to half of them), then random, nearly pure ones.
+        seed: for the random starts.
+        distance: two equilibria are the same if, at every time, what the model reads of the population
+            differs by less than this in L1.
+        **options: passed to each `solve`, such as `tol`, `temperature` and `max_seconds`.
+    """
+    distance = require_amount("distance", distance)
+    with jax.enable_x64(True):
+        problem = read_problem(game, tables=4)
+        if is_count(starts):
+            policies: Any = _starts(problem, from_engine(read_policy(problem, "uniform")), starts, seed)  # type: ignore[arg-type]
+        elif isinstance(starts, Sequence | np.ndarray) and not isinstance(starts, str) and len(starts):
+            policies = starts
+        else:
+            raise ValueError(f"`starts` must be a positive whole number or a list of policies, not {starts!r}.")
+
+    def crowd(solution: Solution) -> np.ndarray:
+        laws = np.atleast_2d(solution.distribution)
+        if not problem.world.populations[0].reads_joint:
+            return laws
+        joints = laws[: problem.world.steps, :, None] * solution.policy
+        return joints.reshape(len(joints), -1)
+
+    found: list[Solution] = []
+    failures = 0
+    for start in policies:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            solution = solve(game, start=start, **options)
+        failures += not solution.converged
+        if solution.converged and all(
+            np.abs(crowd(solution) - crowd(other)).sum(axis=1).max() >= distance for other in found
+        ):
+            found.append(solution)
+        if solution.status == "interrupted":
+            break
+    if failures:
+        warn(
+            f"{failures} of the starts did not converge, so an equilibrium may be missing.", ConvergenceWarning
+        )
+    return sorted(found, key=lambda solution: -solution.value)
+
+
+def _starts(problem: Problem, uniform: np.ndarray, count: int, seed: int) -> Iterator[Any]:
+    yield None
+    random, actions = np.random.default_rng(seed), uniform.shape[-1]
+    favourites = random.permutation(actions)[: count // 2]
+    for number in range(count - 1):
+        if number < len(favourites):
+            weights = np.where(np.arange(actions) == favourites[number], 100.0 * actions, 1)
+        else:  # The same at all times, since a population that keeps changing its mind ends up nowhere special.
+            weights = np.exp(4 * random.normal(size=uniform.shape[1:]))
+        policy = uniform * weights
+        policy /= np.maximum(policy.sum(axis=-1, keepdims=True), np.finfo(float).tiny)
+        yield policy[0] if problem.layout.horizon is None else policy
