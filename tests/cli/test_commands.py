@@ -30,6 +30,9 @@ class Broken(Roads):
 
 tolled = Roads(toll=1)
 
+def fails():
+    return {}["toll"]
+
 def build(toll=2):
     return Roads(toll=toll)
 """
@@ -88,6 +91,8 @@ def test_an_unconverged_run_exits_3_and_is_still_written(run):
         ),
         ("solve models/roads.py:Road", 1, "Its games: Roads, Broken, tolled"),
         ("solve models/roads.py", 1, "needs a name"),
+        ("solve models/roads.py:fails", 1, 'return {}["toll"]'),
+        ("solve models/roads.py:Roads --set toll=high", 2, "`toll` must be a number"),
         ("solve missing.py:Roads", 1, "no file missing.py"),
         ("solve syntax.py:Roads", 1, "SyntaxError"),
         ("solve beach-bar --out nowhere/run.nc", 1, "does not exist"),

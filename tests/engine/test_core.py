@@ -45,3 +45,16 @@ def test_a_fault_gives_nan():
         np.isnan(function(game, np.full((3, 3, 3), 1 / 3))).all()
         for function in (px.core.flow, px.core.exploitability)
     )
+
+
+def test_an_empty_row_at_a_forbidden_action_leaves_gradients_finite():
+    class Sticky(Epidemic):
+        def allowed(self, t, state, action):
+            return action == 0
+
+        def transition(self, t, state, action, field):
+            return super().transition(t, state, action, field) * (action == 0)
+
+    with jax.enable_x64(True):
+        slope = jax.grad(lambda game: px.core.flow(game, np.eye(2)[np.zeros((5, 2), int)])[1, 1])(Sticky())
+        assert float(slope.infection) == pytest.approx(0.4 * 0.6)

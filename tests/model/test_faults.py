@@ -117,6 +117,23 @@ FAULTS = {
         rewarding(lambda t, s, a, f: f.states[3]),
         "past the end|out of bounds",
     ),
+    "short integers, taken": (
+        rewarding(lambda t, s, a, f: jnp.take(np.array([1, 2]), t)),
+        "(?s)t=2.*past the end.*jnp.take",
+    ),
+    "short flags, taken": (variant(allowed=lambda self, t, s, a: jnp.take(SHORT > 0, t)), "t=2.*past the end"),
+    "past the end under vmap": (
+        rewarding(lambda t, s, a, f: jax.vmap(lambda i: f.states[i])(s + jnp.arange(2)).sum()),
+        "'east'.*past the end",
+    ),
+    "past the end in a scan": (
+        rewarding(lambda t, s, a, f: jax.lax.fori_loop(0, 2, lambda i, x: x + f.states[s + i], 0.0)),
+        "'east'.*past the end",
+    ),
+    "a computed state by name": (
+        rewarding(lambda t, s, a, f: (s + a) % 3 == "east"),
+        r"states\.index\('east'\)",
+    ),
     "state by name": (rewarding(lambda t, s, a, f: s == "west"), r"self\.states\.index\('west'\)"),
     "action by name": (rewarding(lambda t, s, a, f: a != "left"), r"self\.actions\.index\('left'\)"),
     "name in a tuple": (rewarding(lambda t, s, a, f: s in ("west", "east")), r"self\.states\.index"),
@@ -170,6 +187,16 @@ SOUND = {
     "a guarded read": rewarding(lambda t, s, a, f: jnp.where(t < 2, jnp.asarray(SHORT)[t], 0.0)),
     "guarded reads of an array": rewarding(
         lambda t, s, a, f: jnp.where(s + jnp.arange(2) < 3, f.states[s + jnp.arange(2)], 0).sum()
+    ),
+    "a read guarded by and": rewarding(lambda t, s, a, f: (t < 2) & (jnp.asarray(SHORT)[t] > 0)),
+    "a read guarded by a product": rewarding(lambda t, s, a, f: (t < 2) * jnp.asarray(SHORT)[t]),
+    "a guarded read in a loop": rewarding(
+        lambda t, s, a, f: jax.lax.fori_loop(
+            0, 2, lambda i, x: x + jnp.where(s + i < 3, f.states[s + i], 0), 0.0
+        )
+    ),
+    "a loop as long as the state": rewarding(
+        lambda t, s, a, f: jax.lax.fori_loop(0, s, lambda i, x: x + f.states[i], 0.0)
     ),
     "a read that clips": rewarding(lambda t, s, a, f: jnp.take(SHORT, t, mode="clip")),
     "a read that fills": rewarding(lambda t, s, a, f: jnp.asarray(SHORT).at[t].get(mode="fill", fill_value=0)),

@@ -11,7 +11,22 @@ from tests.models import variant
 SCALE = 1.0
 TABLE = np.ones(3)
 
+
+def helper(state):
+    return SCALE * jnp.asarray(TABLE)[state]
+
+
+jitted = jax.jit(helper)
+
+
+def body(index, total):
+    return helper(index)
+
+
 READERS = {
+    "in a helper under jit": jitted,
+    "in a helper under cond": lambda state: jax.lax.cond(state > 0, helper, helper, state),
+    "in a helper under a loop": lambda state: jax.lax.fori_loop(0, state + 1, body, 0.0),
     "plainly": lambda state: SCALE * jnp.asarray(TABLE)[state],
     "in a branch": lambda state: jax.lax.cond(
         state >= 0, lambda: SCALE * jnp.asarray(TABLE)[state], lambda: 0.0

@@ -46,3 +46,17 @@ def test_a_size_may_not_depend_on_a_traced_parameter():
 
     with pytest.raises(px.ModelError, match=r"horizon depends on .* static parameters only"):
         px.evaluate(Stretched(), "uniform")
+
+
+def test_a_parameter_that_another_is_derived_from_gets_none():
+    class Derived(Line):
+        rate: float = 1.0
+        doubled: float = 0.0
+
+        def __post_init__(self):
+            self.doubled = 2 * self.rate
+
+        def reward(self, t, state, action, field):
+            return self.doubled
+
+    assert px.evaluate(Derived(rate=2), "uniform").value == pytest.approx(12)

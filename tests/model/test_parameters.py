@@ -26,7 +26,7 @@ def test_the_annotation_decides_what_is_traced():
     class Annotated(Line):
         weight: float = 1
         maybe: float | None = 2
-        shaped: Float[jax.Array, " n"] = (3.0,)
+        shaped: Float[jax.Array, "1"] = (3.0,)
         count: int = 4
         names: tuple[float, ...] = (5.0,)
         words: list = ["a", ["b"]]  # noqa: RUF012
@@ -40,7 +40,9 @@ def test_the_annotation_decides_what_is_traced():
 
 def test_postponed_annotations_change_nothing():
     namespace = {"Line": Line, "__name__": "not_importable"}
-    source = "from __future__ import annotations\nclass G(Line):\n    a: float = 1\n    b: np.ndarray = [2.0]\n    c: int = 3"
+    source = (
+        "from __future__ import annotations\nclass G(Line): a: float = 1; b: np.ndarray = [2.0]; c: int = 3"
+    )
     exec(source, namespace)
     assert [np.asarray(leaf).tolist() for leaf in jax.tree.leaves(namespace["G"]())] == [1.0, 1.0, [2.0]]
 
@@ -64,6 +66,28 @@ def test_assigning_an_inherited_parameter_changes_its_default():
     assert Longer(horizon=7).horizon == 7
     assert Longer(0.5).infection == 0.5
     assert len(jax.tree.leaves(Longer())) == 3
+
+
+def test_defaults_follow_the_method_resolution_order():
+    class Longer(Epidemic):
+        horizon = 7
+
+    class Other(Epidemic):
+        toll: float = 1.0
+
+    class Mixin:
+        horizon = 9
+
+    class Both(Other, Longer): ...
+
+    class Mixed(Mixin, Epidemic): ...
+
+    assert (Both().horizon, Mixed().horizon, Mixed(horizon=2).horizon) == (7, 9, 2)
+
+
+def test_a_parameter_may_not_be_named_like_a_method():
+    with pytest.raises(px.ModelError, match="parameter `noise`"):
+        type("Noisy", (Line,), {"__annotations__": {"noise": float}, "noise": 0.1})
 
 
 def test_a_property_may_replace_an_inherited_parameter():

@@ -49,3 +49,7 @@ def test_a_field_made_by_hand_has_both_laws():
     field = px.Field([[0.1, 0.2], [0.3, 0.4]])
     np.testing.assert_allclose(field.states, [0.3, 0.7])
     assert (field.joint[1, 0], field.label) == (0.3, 0.5)
+
+
+def test_narrow_integers_do_not_overflow():
+    assert px.Grid(20, 20).index(np.array([15, 3], np.uint8)) == 303

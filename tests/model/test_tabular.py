@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -46,3 +48,10 @@ def test_swapped_state_axes_are_caught():
     transition = np.array([[[0.9, 0.1]] * 2, [[0.3, 0.7]] * 2]).transpose(2, 1, 0)
     with pytest.raises(px.ModelError, match=r"sum to 1\.2,.*next state is the last axis"):
         px.solve(px.TabularGame(transition, np.zeros((2, 2)), [0.5, 0.5], 2))
+
+
+def test_it_is_copied_with_changes_and_recorded_like_any_game():
+    game = px.TabularGame(STAY, [[1, 0], [3, 0]], initial=[0.9, 0.1], horizon=1)
+    found = px.evaluate(dataclasses.replace(game, horizon=2, discount=0.5), "uniform")
+    assert found.value == pytest.approx(0.9)
+    np.testing.assert_array_equal(found.parameters["reward.array"], [[1, 0], [3, 0]])

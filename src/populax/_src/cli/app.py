@@ -51,7 +51,8 @@ def games(
 
     with _reporting():
         found = {each: sources.find_game(each) for each in ([name] if name else px.games.names())}
-    output.print_games(found, as_json=as_json, in_full=name is not None)
+        described = output.describe_games(found)
+    output.print_games(described, as_json=as_json, in_full=name is not None)
 
 
 @app.command()

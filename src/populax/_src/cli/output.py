@@ -12,6 +12,7 @@ import populax as px
 from populax._src.engine.records import record
 from populax._src.engine.result import Result
 from populax._src.model.parameters import parameters_of
+from populax._src.model.user_code import blaming
 
 _WIDEST_VALUE = 40
 
@@ -38,9 +39,14 @@ def print_result(result: Result, *, as_json: bool, in_full: bool = False) -> Non
         print(printable(f"  {name:<{max(map(len, rows))}}  {text}"))
 
 
-def print_games(games: dict[str, Any], *, as_json: bool, in_full: bool) -> None:
-    """Each game's description, its first line unless `in_full`, and its parameters with their defaults."""
-    described = {name: (inspect.getdoc(game) or "", record(_defaults(game))) for name, game in games.items()}
+def describe_games(games: dict[str, Any]) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each game's description, and its parameters with their defaults."""
+    with blaming("Making the game"):
+        return {name: (inspect.getdoc(game) or "", record(_defaults(game))) for name, game in games.items()}
+
+
+def print_games(described: dict[str, tuple[str, dict[str, Any]]], *, as_json: bool, in_full: bool) -> None:
+    """Of a description, only the first line unless `in_full`."""
     if as_json:
         _print_json(
             {name: {"description": text, "parameters": values} for name, (text, values) in described.items()}

@@ -10,8 +10,8 @@ from typing import Any
 
 import populax as px
 from populax._src.games.catalogue import game_class
-from populax._src.model.parameters import with_parameters
-from populax._src.model.user_code import blaming
+from populax._src.model.parameters import ParameterError, with_parameters
+from populax._src.model.user_code import blaming, explain
 
 
 def read_assignments(assignments: list[str] | None) -> dict[str, Any]:
@@ -36,7 +36,14 @@ def _read_value(text: str) -> Any:
 
 def make_game(source: str, parameters: dict[str, Any]) -> px.Game:
     """The game that `source` names, with some parameters changed."""
-    game = with_parameters(find_game(source), parameters)
+    found = find_game(source)
+    try:
+        game = with_parameters(found, parameters)
+    except Exception as error:
+        is_usage = isinstance(error, ParameterError) and (not error.name or error.name in parameters)
+        if is_usage or source in px.games.names():
+            raise
+        raise explain(error, f"Making {source}") from error
     if not isinstance(game, px.Game):
         raise px.ModelError(f"{source} gave {game!r}, which is not a px.Game.")
     return game

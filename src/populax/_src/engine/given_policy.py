@@ -85,7 +85,7 @@ def checked_choices(problem: Problem, policy: Policy) -> Policy:
         table[first_spoilt:] = np.asarray(read_policy(problem, "uniform")[0])[first_spoilt:, 0].mT
         if fault := find_fault(problem, to_engine(_normalised(problem, table))):
             raise fault
-    return to_engine(_normalised(problem, from_engine(policy)))
+    return to_engine(_normalised(problem, from_engine(policy), " A read past the end of an array gives NaN."))
 
 
 def _along_own_flow(world: World, rule: Rule) -> Policy:
@@ -100,13 +100,13 @@ def _allowed(problem: Problem) -> np.ndarray:
     return np.ones(shape, bool) if mask is None else np.asarray(mask).mT
 
 
-def _normalised(problem: Problem, table: np.ndarray) -> np.ndarray:
+def _normalised(problem: Problem, table: np.ndarray, hint: str = "") -> np.ndarray:
     """Check a table of our own, and remove its rounding errors in place."""
     allowed = _allowed(problem)
     is_open = allowed.any(axis=-1, keepdims=True)
     np.copyto(table, 0.0, where=~is_open)  # Nobody is ever there, so whatever such a row holds is unused.
     faults = {
-        "Probabilities are numbers from 0 to 1.": ~(table >= -PROBABILITY_SLACK) | np.isinf(table),
+        f"Probabilities are numbers from 0 to 1.{hint}": ~(table >= -PROBABILITY_SLACK) | np.isinf(table),
         "The model forbids that action, so it needs 0.": (table > PROBABILITY_SLACK) & ~allowed,
     }
     for rule, is_faulty in faults.items():

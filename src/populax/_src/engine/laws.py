@@ -41,7 +41,9 @@ class Law(eqx.Module):
         # A `maximum` would halve the derivative of a probability that is exactly 0.
         probabilities = jnp.where(is_valid, jnp.where(probabilities < 0, 0.0, probabilities), jnp.nan)
         total = probabilities.sum(axis=0)
-        probabilities *= jnp.where((jnp.abs(total - 1) <= slack) & (marks == 0), 1 / total, jnp.nan)
+        is_sound = (jnp.abs(total - 1) <= slack) & (marks == 0)
+        scale = jnp.where(is_sound, 1 / jnp.where(is_sound, total, 1), jnp.nan)
+        probabilities *= scale if used is None else jnp.where(used, scale, 0)  # No NaN reaches a gradient.
         probabilities = (probabilities if used is None else jnp.where(used, probabilities, 0.0)).astype(dtype)
         if not listed:
             return Dense(probabilities)

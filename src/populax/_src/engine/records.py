@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+import equinox as eqx
 import jax
 import numpy as np
 
@@ -10,13 +11,16 @@ from populax._src.model.parameters import as_tuples
 
 
 def record(values: dict[str, Any]) -> dict[str, Any]:
-    """Numbers, text, tuples and arrays as they are; anything else, such as a function, as its name or repr."""
-    return {
-        name: np.array(value)
-        if isinstance(value, np.ndarray | jax.Array) and value.ndim
-        else decode(encode(value))
-        for name, value in values.items()
-    }
+    """Numbers, text, tuples and arrays as they are; a module as its arrays; anything else as a name or repr."""
+    kept = {}
+    for name, value in values.items():
+        leaves = (
+            jax.tree.leaves_with_path(eqx.filter(value, eqx.is_array)) if isinstance(value, eqx.Module) else []
+        )
+        for path, leaf in leaves or [((), value)]:
+            is_table = isinstance(leaf, np.ndarray | jax.Array) and leaf.ndim
+            kept[name + jax.tree_util.keystr(path)] = np.array(leaf) if is_table else decode(encode(leaf))
+    return kept
 
 
 def encode(value: Any) -> str:

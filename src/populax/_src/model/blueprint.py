@@ -12,7 +12,7 @@ import numpy as np
 
 from populax._src.model.errors import ModelError
 from populax._src.model.field import PLAIN_LABEL, Field
-from populax._src.model.game import Game, Outcomes, defines
+from populax._src.model.game import HOOK_ARGUMENTS, Game, Outcomes, defines
 from populax._src.model.parameters import as_numbers
 from populax._src.model.rules import Rule, trace_rule
 from populax._src.model.spaces import Space, is_count, read_space
@@ -20,13 +20,6 @@ from populax._src.model.user_code import blaming
 
 # Probabilities may be off by this much, as float32 or rounded ones are. They are then normalised.
 PROBABILITY_SLACK = 1e-6
-HOOK_ARGUMENTS = {
-    "transition": ("t", "state", "action", "field"),
-    "reward": ("t", "state", "action", "field"),
-    "noise": ("t", "state", "field"),
-    "terminal": ("state", "field"),
-    "allowed": ("t", "state", "action"),
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -153,7 +146,9 @@ def _trace_hook(game: Game, layout: Layout, hook: str) -> Rule:
 
     shape = (actions, states) if "action" in HOOK_ARGUMENTS[hook] else (states,)
     joint = None if hook == "terminal" else (states, actions)
-    return trace_rule(f"{layout.name}.{hook}", call, game, shape, joint=joint)
+    return trace_rule(
+        f"{layout.name}.{hook}", call, game, shape, joint=joint, actions=layout.actions.names or ()
+    )
 
 
 def _as_number(result: Any) -> list[jax.Array]:

@@ -24,6 +24,8 @@ _ELEMENTWISE = frozenset(
     | {"exp", "log", "log1p", "expm1", "sqrt", "tanh", "logistic", "sin", "cos", "floor", "ceil", "round"}
     | {"eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "convert_element_type", "copy", "clamp"}
 )
+# With this value on one side, the other side does not matter.
+_DECIDING = {"and": False, "or": True, "mul": 0}
 _REARRANGING = frozenset(
     {"squeeze", "reshape", "broadcast_in_dim", "transpose", "slice", "rev"} | {"concatenate", "stack"}
 )
@@ -45,10 +47,10 @@ def with_mark(program: Program) -> tuple[Program, tuple[Any, ...]]:
 
 def describe_read(program: Program, mark: int) -> str:
     """The cause, the cure and the user's line for a mark that `with_mark` gave."""
-    equation = program.operations[mark - 1].equation
-    is_direct = equation.primitive.name in ("gather", "dynamic_slice")
-    array = f"an array of shape {equation.invars[0].aval.shape}" if is_direct else "an array"  # type: ignore[attr-defined]
-    frames: Any = equation.source_info.traceback.frames if equation.source_info.traceback else []
+    operation = program.operations[mark - 1]
+    is_direct = operation.equation.primitive.name in ("gather", "dynamic_slice")
+    array = f"an array of shape {program.types[operation.inputs[0]].shape}" if is_direct else "an array"
+    frames: Any = operation.source.traceback.frames if operation.source.traceback else []
     line = users_line((frame.file_name, frame.line_num) for frame in frames)
     return f"reads past the end of {array}. Make the array long enough, or clip the index.{line}"
 
@@ -82,12 +84,16 @@ def _carry(operation: Operation, arguments: list[Any], marks: list[Mark]) -> Mar
     name = operation.equation.primitive.name
     if all(mark is None for mark in marks):
         return None
+    if name in _DECIDING and (name == "mul" or jnp.result_type(arguments[0]).kind == "b"):
+        # `inside & table[index]` and `inside * table[index]` are guards too.
+        pairs = zip(arguments, marks, strict=True)
+        decided = [(value == _DECIDING[name]) & (True if mark is None else mark == 0) for value, mark in pairs]
+        return jnp.where(decided[0] | decided[1], 0, _join(marks))
     if name in _ELEMENTWISE:
         return _join(marks)
 
     def spread(start: int) -> list[Any]:
-        pairs = zip(marks[start:], arguments[start:], strict=True)
-        return [_full(mark, value) for mark, value in pairs]
+        return list(map(_full, marks[start:], arguments[start:]))
 
     if name == "select_n":
         return _join([marks[0], lax.select_n(arguments[0], *spread(1))])
@@ -107,31 +113,61 @@ def _overruns(operation: Operation, arguments: list[Any]) -> Any:
         array, *starts = arguments
         axes = zip(starts, array.shape, params["slice_sizes"], strict=True)
         return functools.reduce(lax.bitwise_or, [(at < 0) | (at > size - span) for at, size, span in axes])
-    if name == "gather" and _is_accidental(params):
+    if name == "gather" and _is_accidental(params, jnp.result_type(arguments[0])):
         array, indices = arguments
         filling = params | {"mode": lax.GatherScatterMode.FILL_OR_DROP, "fill_value": True}
         return lax.gather_p.bind(jnp.zeros(array.shape, bool), indices, **filling)
+    if not any(map(_has_reads, core.jaxprs_in_params(params))):
+        return None
     if name == "cond":
-        branches = [functools.partial(_branch_overruns, branch) for branch in params["branches"]]
+        branches = [lambda *values, branch=branch: _inside(branch, values)[1] for branch in params["branches"]]
         return lax.switch(arguments[0], branches, *arguments[1:])
-    if any(map(_has_reads, core.jaxprs_in_params(params))):
-        from jax.experimental import checkify  # Slow to import, and only loops need it.
-
-        error, _ = checkify.checkify(operation.apply, errors=checkify.index_checks)(*arguments)
-        flags = [leaf for leaf in jax.tree.leaves(error) if jnp.result_type(leaf).kind == "b"]
-        return jnp.any(jnp.array(flags, dtype=bool))
-    return None
+    if name in ("scan", "while"):
+        return (_scan_overruns if name == "scan" else _while_overruns)(params, arguments)
+    return _inside(params["call_jaxpr"], arguments)[1] if "call_jaxpr" in params else None
 
 
-def _is_accidental(gather: dict[str, Any]) -> bool:
+def _is_accidental(gather: dict[str, Any], dtype: Any) -> bool:
     """False where the author said what a read out of range means: a clip, or a fill value."""
-    if gather["mode"] == lax.GatherScatterMode.FILL_OR_DROP:
-        return gather["fill_value"] != gather["fill_value"]  # NaN is the default of `jnp.take`.
-    return gather["mode"] == lax.GatherScatterMode.PROMISE_IN_BOUNDS
+    if gather["mode"] == lax.GatherScatterMode.CLIP:  # Plain indexing under `vmap` looks like this too.
+        return not gather["dimension_numbers"].collapsed_slice_dims
+    if gather["mode"] != lax.GatherScatterMode.FILL_OR_DROP:
+        return True
+    fill = gather["fill_value"]
+    if dtype.kind in "iu":  # These are the defaults of `jnp.take`.
+        return fill == (jnp.iinfo(dtype).min if dtype.kind == "i" else jnp.iinfo(dtype).max)
+    return bool(fill) if dtype.kind == "b" else fill != fill
 
 
-def _branch_overruns(branch: core.ClosedJaxpr, *arguments: Any) -> Any:
-    return _follow(Program(branch), [*branch.consts, *arguments])[1] > 0
+def _inside(body: Any, arguments: Sequence[Any]) -> tuple[list[Any], Any]:
+    """The results of a branch or a loop's body, and whether they come from a read out of range."""
+    results, mark = _follow(Program(body), [*body.consts, *arguments])
+    return results, mark > 0
+
+
+def _scan_overruns(params: dict[str, Any], arguments: list[Any]) -> Any:
+    fixed, carried = params["num_consts"], params["num_carry"]
+
+    def step(carry: list[Any], now: list[Any]) -> tuple[list[Any], Any]:
+        results, overruns = _inside(params["jaxpr"], [*arguments[:fixed], *carry, *now])
+        return results[:carried], overruns
+
+    first, inputs = arguments[fixed : fixed + carried], arguments[fixed + carried :]
+    return lax.scan(step, first, inputs, params["length"], params["reverse"])[1].any()
+
+
+def _while_overruns(params: dict[str, Any], arguments: list[Any]) -> Any:
+    tested, fixed = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
+
+    def test(carry: list[Any]) -> tuple[list[Any], Any]:
+        return _inside(params["cond_jaxpr"], [*arguments[:tested], *carry])
+
+    def step(carry: tuple[list[Any], Any]) -> tuple[list[Any], Any]:
+        results, overruns = _inside(params["body_jaxpr"], [*arguments[tested:fixed], *carry[0]])
+        return results, overruns | test(results)[1]
+
+    first = arguments[fixed:]
+    return lax.while_loop(lambda carry: test(carry[0])[0][0] & ~carry[1], step, (first, test(first)[1]))[1]
 
 
 def _has_reads(jaxpr: core.Jaxpr) -> bool:

@@ -8,6 +8,14 @@ import equinox as eqx
 from populax._src.model.field import Field
 from populax._src.model.parameters import declare_parameters
 
+HOOK_ARGUMENTS = {
+    "transition": ("t", "state", "action", "field"),
+    "reward": ("t", "state", "action", "field"),
+    "noise": ("t", "state", "field"),
+    "terminal": ("state", "field"),
+    "allowed": ("t", "state", "action"),
+}
+
 
 class Outcomes(NamedTuple):
     """A short list of next states, and the probability of each. A state may appear more than once.
@@ -23,7 +31,7 @@ class Outcomes(NamedTuple):
 class _Declared(eqx.Module):
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        declare_parameters(cls)
+        declare_parameters(cls, HOOK_ARGUMENTS)
 
 
 class Game(_Declared):
@@ -77,4 +85,4 @@ class Game(_Declared):
 
 def defines(game: Game, hook: str) -> bool:
     """Whether a game has its own version of one of `Game`'s methods."""
-    return getattr(type(game), hook) is not getattr(Game, hook)
+    return hook in vars(game) or getattr(type(game), hook) is not getattr(Game, hook)

@@ -12,9 +12,9 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from populax._src.model.blueprint import HOOK_ARGUMENTS, Blueprint
+from populax._src.model.blueprint import Blueprint
 from populax._src.model.errors import ModelError, ModelWarning, warn
-from populax._src.model.game import Game, defines
+from populax._src.model.game import HOOK_ARGUMENTS, Game, defines
 from populax._src.model.program import Program
 from populax._src.model.rules import SITUATION, Rule, trace_rule
 
@@ -100,7 +100,13 @@ def _unread(game: Game, blueprint: Blueprint) -> list[str]:
         variables = program.inputs[-len(SITUATION) - len(owners) : -len(SITUATION)]
         return {owner for owner, variable in zip(owners, variables, strict=True) if variable in sources}
 
-    unread = {*owners} - {"discount", "initial"}
+    builders = [getattr(type(game), name, None) for name in ("__init__", "__post_init__")]
+    codes = [
+        builder.__code__
+        for builder in builders
+        if builder and not builder.__code__.co_filename.startswith("<string")
+    ]
+    unread = {*owners} - {"discount", "initial"} - {name for code in codes for name in _names_in(code)}
     unread = unread.difference(*(read_by(rule.program) for rule in blueprint.rules.values()))
     if unread:
         try:

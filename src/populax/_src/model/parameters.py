@@ -6,10 +6,10 @@ changing them recompiles nothing; all others are static.
 
 import collections
 import contextlib
+import copy
 import dataclasses
 import difflib
 import enum
-import functools
 import inspect
 import numbers
 import sys
@@ -23,6 +23,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpy.typing as npt
+
+from populax._src.model.errors import ModelError
+
+
+class ParameterError(ValueError):
+    """An unknown name, or a value of the wrong kind."""
+
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
 
 
 class Kind(enum.Enum):
@@ -51,7 +61,7 @@ _USUAL_NAMES = {"np": np, "numpy": np, "npt": npt, "jax": jax, "jnp": jnp, "typi
 }
 
 
-def declare_parameters(cls: type) -> None:
+def declare_parameters(cls: type, hooks: Collection[str]) -> None:
     """Turn the body of a `Game` subclass into Equinox fields, before Equinox makes it a dataclass."""
     annotations = dict(inspect.get_annotations(cls))
     inherited = {
@@ -60,15 +70,33 @@ def declare_parameters(cls: type) -> None:
         for name, field in getattr(base, "__dataclass_fields__", {}).items()
         if "kind" in field.metadata
     }
-    for name in inherited.keys() & (vars(cls).keys() - annotations.keys()):
-        is_computed = hasattr(vars(cls)[name], "__get__") and not inspect.isfunction(vars(cls)[name])
-        annotations[name] = ClassVar if is_computed else inherited[name].type
+    for name in [name for name in inherited if name not in annotations]:
+        # A dataclass would take an inherited default from the first base, wherever that base got it.
+        owner = next(
+            base for base in cls.__mro__ if name in vars(base) or name in inspect.get_annotations(base)
+        )
+        field = vars(owner).get("__dataclass_fields__", {}).get(name)
+        if field is None:
+            annotations[name] = ClassVar if hasattr(vars(owner)[name], "fget") else inherited[name].type
+        elif field is not inherited[name] or "kind" not in field.metadata:
+            annotations[name] = field.type
+            if "kind" in field.metadata:
+                setattr(cls, name, copy.copy(field))
     after_default = any(_has_default(field) and not field.kw_only for field in inherited.values())
     for name, annotation in annotations.items():
         annotation = annotations[name] = _resolve(annotation, cls)
         if _is_not_a_field(annotation):
             continue
-        field = _as_field(name, annotation, getattr(cls, name, dataclasses.MISSING))
+        default = (
+            vars(cls).get(name, dataclasses.MISSING)
+            if name in hooks
+            else getattr(cls, name, dataclasses.MISSING)
+        )
+        field = _as_field(name, annotation, default)
+        if name in hooks and field.metadata["kind"] is not Kind.MODULE:
+            raise ModelError(
+                f"{cls.__name__} has a parameter `{name}`, but that is the name of a method. Rename it."
+            )
         # A dataclass refuses a required field after an optional one, unless it is passed by keyword.
         if (name in inherited and inherited[name].kw_only) or (after_default and not _has_default(field)):
             field.kw_only = True
@@ -163,7 +191,7 @@ def _convert(name: str, kind: Kind, takes_none: bool, value: Any) -> Any:
             if array.ndim == 0:
                 return array.astype(float)[()]
     cure = " Annotate it `float` if it may be any number." if kind is Kind.INT and is_number else ""
-    raise ValueError(f"The parameter `{name}` must be {kind.value}, not {value!r}.{cure}")
+    raise ParameterError(f"The parameter `{name}` must be {kind.value}, not {value!r}.{cure}", name)
 
 
 def as_numbers(value: Any) -> Any:
@@ -199,7 +227,7 @@ def require_known(given: Iterable[str], known: Collection[str], what: str) -> No
     for name in given:
         if name not in known:
             guess = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1))
-            raise ValueError(f"Unknown {what} {name!r}.{guess} Known: {', '.join(known) or 'none'}.")
+            raise ParameterError(f"Unknown {what} {name!r}.{guess} Known: {', '.join(known) or 'none'}.", name)
 
 
 def with_parameters(source: Any, values: dict[str, Any], what: str = "parameter") -> Any:
@@ -208,9 +236,10 @@ def with_parameters(source: Any, values: dict[str, Any], what: str = "parameter"
     accepted = inspect.signature(type(source) if is_instance else source).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
         require_known(values, accepted, what)
-    if is_instance and not values:
-        return source
-    try:
-        return (functools.partial(dataclasses.replace, source) if is_instance else source)(**values)
-    except TypeError as error:
-        raise ValueError(str(error)) from error
+    if is_instance:
+        return dataclasses.replace(source, **values) if values else source
+    for name, parameter in accepted.items():
+        is_named = parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+        if is_named and parameter.default is parameter.empty and name not in values:
+            raise ParameterError(f"The {what} `{name}` has no default, and so needs a value.")
+    return source(**values)

@@ -8,6 +8,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -18,6 +19,10 @@ from populax._src.model.products import is_small_product, product
 
 # Derivative rules are new closures at each trace. The function that they belong to is compared.
 _DERIVATIVE_RULES = frozenset({"jvp_jaxpr_fun", "fwd_jaxpr_thunk", "bwd", "out_trees"})
+_CONTROL_FLOW = frozenset(
+    {"cond", "while", "scan", "remat2", "checkpoint", "custom_jvp_call", "custom_vjp_call"}
+)
+_JAX_FOLDER = str(Path(jax.__file__).parent / "_src")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Operation:
     equation: core.JaxprEqn
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+    source: Any
+    """Where it was written; for the inside of one of JAX's functions, where that was called."""
 
     def apply(self, *values: Any) -> list[Any]:
         primitive = self.equation.primitive
@@ -44,12 +51,17 @@ class Program:
     """The operations of a jaxpr, with nested `jit` calls inlined.
 
     The inputs are the variables 0, 1, ...: the jaxpr's captured arrays, then its arguments.
+
+    Attributes:
+        may_be_stale: whether JAX may have taken part of the user's code from its cache, as it does for a
+            function under `jit`, `cond` or a loop. That part would hold the old values of any globals.
     """
 
     def __init__(self, closed: core.ClosedJaxpr) -> None:
         self.operations: list[Operation] = []
         self.literals: dict[int, Any] = {}
         self.types: list[Any] = []
+        self.may_be_stale = False
         variables = [*closed.jaxpr.constvars, *closed.jaxpr.invars]
         self.inputs = tuple(self._new(variable.aval) for variable in variables)
         self.outputs = self._inline(closed.jaxpr, self.inputs)
@@ -76,7 +88,7 @@ class Program:
         self.literals[variable] = value
         return variable
 
-    def _inline(self, jaxpr: core.Jaxpr, inputs: Sequence[int]) -> tuple[int, ...]:
+    def _inline(self, jaxpr: core.Jaxpr, inputs: Sequence[int], source: Any = None) -> tuple[int, ...]:
         known = dict(zip([*jaxpr.constvars, *jaxpr.invars], inputs, strict=True))
 
         def read(atom: Any) -> int:
@@ -87,10 +99,15 @@ class Program:
             if equation.primitive is core.primitives.jit_p:
                 inner = equation.params["jaxpr"]
                 captured = [self._literal(value, jax.typeof(value)) for value in inner.consts]
-                results = self._inline(inner.jaxpr, [*captured, *arguments])
+                is_jaxs = f" at {_JAX_FOLDER}" in (inner.jaxpr.debug_info.func_src_info or "")
+                self.may_be_stale |= not is_jaxs
+                results = self._inline(
+                    inner.jaxpr, [*captured, *arguments], source or (equation.source_info if is_jaxs else None)
+                )
             else:
                 results = tuple(self._new(variable.aval) for variable in equation.outvars)
-                self.operations.append(Operation(equation, arguments, results))
+                self.operations.append(Operation(equation, arguments, results, source or equation.source_info))
+                self.may_be_stale |= equation.primitive.name in _CONTROL_FLOW
             known.update(zip(equation.outvars, results, strict=True))
         return tuple(map(read, jaxpr.outvars))
 

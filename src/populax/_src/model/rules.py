@@ -1,8 +1,8 @@
 """One method of a model, traced for one agent, and its table over all states and actions."""
 
-import contextlib
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -21,6 +21,8 @@ _FIELD = frozenset({"states", "joint", "label"})
 _AGENT = ("action", "state")
 # An intermediate result larger than this for each agent is computed again, not kept.
 _MOST_KEPT = 64
+# JAX keys its caches of traces by this context, so under a new value it finds nothing in them.
+_FRESH_CACHES, _CALLS = jax.make_user_context(0), itertools.count(1)
 
 
 class Rule(eqx.Module):
@@ -82,11 +84,17 @@ class Tabulator(eqx.Module):
 
 
 def trace_rule(
-    what: str, function: Callable[..., Sequence[Any]], owner: Any, shape: tuple[int, ...], *, joint: Any
+    what: str,
+    function: Callable[..., Sequence[Any]],
+    owner: Any,
+    shape: tuple[int, ...],
+    *,
+    joint: Any,
+    actions: Collection[str] = (),
 ) -> Rule:
     """Trace `function(owner, t, state, action, field)`, with the arrays of `owner` as inputs.
 
-    `joint` is the shape (S, A) of the field's joint law, or None where there is none.
+    `joint` is the shape (S, A) of the field's joint law, or None where there is none. `actions` are their names.
     """
     leaves, structure = jax.tree.flatten(owner)
     arrays = [leaf for leaf in leaves if eqx.is_array(leaf)]
@@ -95,18 +103,19 @@ def trace_rule(
         fresh = iter(arrays)
         owner = jax.tree.unflatten(structure, [next(fresh) if eqx.is_array(leaf) else leaf for leaf in leaves])
         field = Field(law if joint else None, states=states, label=label)
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(blaming(what))
-            stack.enter_context(refusing_names(state, "states"))
-            stack.enter_context(refusing_names(action, "actions"))
+        with blaming(what), refusing_names(actions):
             return function(owner, t, state, action, field)
 
     index = jax.ShapeDtypeStruct((), jnp.result_type(int))
     seen = [jax.ShapeDtypeStruct(axes, jnp.result_type(float)) for axes in (shape[-1:], joint or (), ())]
     closed = jax.make_jaxpr(traced)(arrays, index, index, index, *seen)
+    if (program := Program(closed)).may_be_stale:
+        with _FRESH_CACHES(next(_CALLS)):  # Slower, since JAX's own functions are traced again too.
+            closed = jax.make_jaxpr(traced)(arrays, index, index, index, *seen)
+        program = Program(closed)
     # Copies, so that neither JAX's caches nor a later change to a captured array reach this call.
     captured = [value if isinstance(value, jax.Array) else np.array(value) for value in closed.consts]
-    return Rule((*captured, *arrays), Program(closed), shape)
+    return Rule((*captured, *arrays), program, shape)
 
 
 def _variable(program: Program, name: str) -> int:

@@ -78,6 +78,8 @@ class Grid:
         xp: Any = jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(coordinates)) else np
         index, inside = 0, True
         for coordinate, size in zip(map(xp.asarray, coordinates), self.sizes, strict=True):
+            if coordinate.dtype.kind in "iub":  # A narrow type would overflow.
+                coordinate = coordinate.astype(int)
             if edge == "clip":
                 coordinate = xp.clip(coordinate, 0, size - 1)
             elif edge == "wrap":

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 
@@ -12,9 +13,29 @@ from populax._src.model.game import Game
 from populax._src.model.parameters import as_numbers
 from populax._src.model.spaces import Grid, read_space
 
-TableFunction = Callable[[Any, Field], Any]
-
 _AXES = {"transition": "state, action, next state", "reward": "state, action"}
+
+
+class _Table(eqx.Module):
+    """A method of the model that looks one agent up in a whole table."""
+
+    array: Any
+    function: Callable[[Any, Field], Any] | None = eqx.field(static=True)
+    name: str = eqx.field(static=True)
+    shape: tuple[int, ...] = eqx.field(static=True)
+
+    def __call__(self, t: Any, state: Any, action: Any, field: Field) -> Any:
+        if self.function is None:
+            return (self.array[t] if self.array.ndim > len(self.shape) else self.array)[state, action]
+        return self.checked(jnp.asarray(self.function(t, field)))[state, action]
+
+    def checked(self, table: Any) -> Any:
+        if table.shape != self.shape:
+            raise ModelError(
+                f"The `{self.name}` table has shape {table.shape}, but needs {self.shape}: "
+                f"its axes are ({_AXES[self.name]}). An array may have the time before them."
+            )
+        return table
 
 
 class TabularGame(Game):
@@ -31,10 +52,8 @@ class TabularGame(Game):
         states: names or a `Grid`, to label results.
     """
 
-    transition_table: np.ndarray | None
-    reward_table: np.ndarray | None
-    transition_function: TableFunction | None
-    reward_function: TableFunction | None
+    transition: _Table
+    reward: _Table
     initial: np.ndarray
     horizon: int | None
     states: Any
@@ -51,53 +70,30 @@ class TabularGame(Game):
         *,
         states: Sequence[str] | Grid | None = None,
     ) -> None:
-        self.transition_function, self.transition_table = _function_or_table(transition)
-        self.reward_function, self.reward_table = _function_or_table(reward)
+        given = {"transition": _unwrapped(transition), "reward": _unwrapped(reward)}
         self.initial, self.horizon, self.discount = as_numbers(initial), horizon, discount
         self.states = self.initial.size if states is None else states
-        self.actions = self._count_actions() if actions is None else actions
-
-    def _count_actions(self) -> int:
-        if self.transition_table is not None and self.transition_table.ndim >= 2:
-            return self.transition_table.shape[-2]
-        if self.reward_table is not None and self.reward_table.ndim >= 2:
-            return self.reward_table.shape[-1]
-        raise ModelError(
-            "TabularGame cannot tell the number of actions, since neither `transition` nor `reward` is an "
-            "array with (state, action) axes. Pass `actions=`: a count, or names."
-        )
-
-    def __check_init__(self) -> None:
-        for name, table in (("transition", self.transition_table), ("reward", self.reward_table)):
-            if table is not None and table.shape != (self.horizon, *self._shape(name)):
-                self._require_shape(name, table)
-
-    def _shape(self, name: str) -> tuple[int, ...]:
-        states, actions = read_space(self.states, "states").size, read_space(self.actions, "actions").size
-        return (states, actions, states) if name == "transition" else (states, actions)
-
-    def _require_shape(self, name: str, table: Any) -> None:
-        if table.shape != self._shape(name):
-            raise ModelError(
-                f"The `{name}` table has shape {table.shape}, but needs {self._shape(name)}: "
-                f"its axes are ({_AXES[name]}). An array may have the time before them."
-            )
-
-    def _table(self, name: str, function: TableFunction | None, table: Any, t: Any, field: Field) -> Any:
-        if function is None:
-            return table[t] if table.ndim > len(self._shape(name)) else table
-        table = jnp.asarray(function(t, field))
-        self._require_shape(name, table)
-        return table
-
-    def transition(self, t: Any, state: Any, action: Any, field: Field) -> Any:
-        return self._table("transition", self.transition_function, self.transition_table, t, field)[
-            state, action
-        ]
-
-    def reward(self, t: Any, state: Any, action: Any, field: Field) -> Any:
-        return self._table("reward", self.reward_function, self.reward_table, t, field)[state, action]
+        self.actions = _count_actions(**given) if actions is None else actions
+        size, choices = read_space(self.states, "states").size, read_space(self.actions, "actions").size
+        for name, shape in (("transition", (size, choices, size)), ("reward", (size, choices))):
+            source = given[name]
+            table = _Table(None, source, name, shape) if callable(source) else _Table(source, None, name, shape)
+            if not callable(source) and source.shape != (horizon, *shape):
+                table.checked(source)
+            setattr(self, name, table)
 
 
-def _function_or_table(given: Any) -> tuple[TableFunction | None, Any]:
-    return (given, None) if callable(given) else (None, as_numbers(given))
+def _unwrapped(given: Any) -> Any:
+    if isinstance(given, _Table):  # From `dataclasses.replace`.
+        return given.function or given.array
+    return given if callable(given) else as_numbers(given)
+
+
+def _count_actions(transition: Any, reward: Any) -> int:
+    for table, axis in ((transition, -2), (reward, -1)):
+        if not callable(table) and table.ndim >= 2:
+            return table.shape[axis]
+    raise ModelError(
+        "TabularGame cannot tell the number of actions, since neither `transition` nor `reward` is an "
+        "array with (state, action) axes. Pass `actions=`: a count, or names."
+    )

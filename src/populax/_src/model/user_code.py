@@ -1,10 +1,12 @@
 """Running a user's code under JAX, and saying in their terms what went wrong in it."""
 
 import contextlib
-import functools
+import enum
 import linecache
+import sys
+import threading
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ _LIBRARY_FOLDERS = (
     contextlib.__file__,
     "<frozen",
 )
+_TRACER_LOCK = threading.RLock()
 _TRACED = "`t`, `state`, `action`, `field` and the `float` and array parameters are traced by JAX"
 _NUMBERS_CURE = "Use `jnp` functions in place of `math`, NumPy, `float`, `int` and `range`."
 _INDEX_CURE = "Index a JAX array, as in `jnp.asarray(values)[state]`, or make it an array parameter."
@@ -36,10 +39,15 @@ _CURES: dict[type[Exception], str] = {
 }
 
 
+def is_users(file: str) -> bool:
+    """Whether a source file is a model's, and not a library's."""
+    return not file.startswith(_LIBRARY_FOLDERS)
+
+
 def users_line(frames: Iterable[tuple[str, int | None]]) -> str:
     """The first of some (file, line) frames that is not a library's, as the end of a message."""
     for file, line in frames:
-        if not file.startswith(_LIBRARY_FOLDERS):
+        if is_users(file):
             return f"\n  {file}, line {line}: {linecache.getline(file, line or 0).strip()}".rstrip(": ")
     return ""
 
@@ -72,28 +80,31 @@ def blaming(what: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def refusing_names(tracer: Any, space: str) -> Iterator[None]:
-    """Make `state == "ill"` an error. To JAX it is silently false."""
-    plain: Any = type(tracer)
-    tracer.__class__ = _name_refusing(plain, space)
-    try:
-        yield
-    finally:
-        tracer.__class__ = plain
+def refusing_names(actions: Collection[str]) -> Iterator[None]:
+    """Make `state == "ill"` an error while a model is traced. To JAX it is silently false.
 
+    The compared value may be any that the model computed, so the check has to be on JAX's tracer class.
+    """
+    thread = threading.get_ident()
 
-@functools.cache
-def _name_refusing(plain: Any, space: str) -> type:
     def guarded(comparison: Any) -> Any:
         def compare(self: Any, other: Any) -> Any:
-            if isinstance(other, str):
+            is_name = isinstance(other, str | enum.Enum) and not isinstance(other, int)
+            if is_name and threading.get_ident() == thread and is_users(sys._getframe(1).f_code.co_filename):
                 raise ModelError(
-                    f"an index is compared with the name {other!r}, which it never equals. "
-                    f"Compare it with `self.{space}.index({other!r})`."
+                    f"an index is compared with the name {other!r}, which it never equals. Compare it with "
+                    f"`self.{'actions' if str(other) in actions else 'states'}.index({other!r})`."
                 )
             return comparison(self, other)
 
         return compare
 
-    members = {"__eq__": guarded(plain.__eq__), "__ne__": guarded(plain.__ne__), "__hash__": plain.__hash__}
-    return type(plain)(plain.__name__, (plain,), {"__slots__": (), **members})
+    with _TRACER_LOCK:
+        plain = {name: getattr(jax.core.Tracer, name) for name in ("__eq__", "__ne__")}
+        try:
+            for name, comparison in plain.items():
+                setattr(jax.core.Tracer, name, guarded(comparison))
+            yield
+        finally:
+            for name, comparison in plain.items():
+                setattr(jax.core.Tracer, name, comparison)
