@@ -13,10 +13,10 @@ from jax import Array
 
 from populax._src.engine.flat import Flat, Frozen
 from populax._src.engine.flow import flow
-from populax._src.engine.policies import normalise
+from populax._src.engine.policies import normalise, respond
 from populax._src.engine.scramble import scrambled
-from populax._src.engine.values import safe_log
-from populax._src.engine.world import Policy, World
+from populax._src.engine.values import maximum
+from populax._src.engine.world import Policy, World, keep
 from populax._src.nash.barrier import Choice, best_choice
 from populax._src.nash.derivatives import linearise
 from populax._src.nash.path import Correction, Path, Point, State
@@ -69,21 +69,28 @@ class FinitePath(Path):
 
         def back(ahead: Array, now: Any) -> tuple[Array, Any]:
             t, seen, bonus, barrier = now
-            z, values = best_choice(self._q(flat.at(t, seen), ahead) + bonus, barrier, flat.allowed(t))
-            return values, (z, values)
+            q, allowed = self._q(flat.at(t, seen), ahead) + bonus, flat.allowed(t)
+            z, values = best_choice(q, barrier, allowed)
+            if flat.world.temperature is not None:
+                # There is no formula with heat. So start near the soft response, and pay what makes that exact.
+                heat, mistakes = self._heat(flat), jnp.where(z < 0, Choice.at(z, barrier, allowed).policy, 0)
+                soft = keep(allowed, normalise(respond(allowed, q, heat) + mistakes + allowed * 1e-30), 1)
+                z, values = soft - barrier / soft, maximum(q, allowed, heat)
+                bonus -= Choice.at(z, barrier, allowed, heat).residual(q, values)
+            return values, (z, values, bonus)
 
         def forward(law: Array, now: Any) -> tuple[Array, Array]:
             t, seen, z, barrier = now
             return flat.at(t, seen).push(law * Choice.at(z, barrier, flat.allowed(t)).policy), law
 
         terminal = flat.terminal_rewards(origin.final) / self.scale
-        _, (z, values) = jax.lax.scan(back, terminal, (times, *origin[:3]), reverse=True)
+        _, (z, values, bonus) = jax.lax.scan(back, terminal, (times, *origin[:3]), reverse=True)
         final, laws = jax.lax.scan(forward, flat.initial, (times, origin.seen, z, barrier))
-        return origin, Point(
+        return origin._replace(bonus=bonus), Point(
             jnp.vstack([laws, final]), jnp.vstack([values, terminal]), z, jnp.zeros_like(self.scale)
         )
 
-    def correct(self, flat: Flat, state: State, point: Point, step: Array) -> Correction:
+    def correct(self, flat: Flat, state: State, point: Point, step: Array, is_enough: Array) -> Correction:
         changes, orientation = self._newton(flat, state.origin, point)
         mend, along = (
             jax.tree.map(lambda part, column=column: part[..., column], changes) for column in (0, 1)
@@ -92,7 +99,7 @@ class FinitePath(Path):
         change = jax.tree.map(lambda first, second: first - share * second, mend, along)
         size = jnp.sqrt(self.inner(state.point, change, change))
         tangent = jax.tree.map(lambda part: orientation * part, along)
-        return Correction(change, size, size < 1e-4 * jnp.minimum(step, 1), tangent)
+        return Correction(change, size, is_enough | (size < 1e-4 * jnp.minimum(step, 1)), tangent)
 
     def _q(self, frozen: Frozen, ahead: Array) -> Array:
         return frozen.rewards / self.scale + frozen.flat.world.discount * frozen.expect(ahead)
@@ -141,8 +148,7 @@ class FinitePath(Path):
         and the joint law's if the model reads it.
         """
         (law, values, z, t, _), (prior_seen, bonus, barrier), size = now, origin, flat.size
-        heat = 0.0 if flat.world.temperature is None else flat.world.temperature / self.scale
-        choice = Choice.at(z, tau * barrier, flat.allowed(t), (1 - tau) * heat)
+        choice = Choice.at(z, tau * barrier, flat.allowed(t), self._heat(flat))
         joint, actions = law * choice.policy, jnp.eye(flat.actions)[:, :, None] * jnp.ones(size)
 
         def model(seen: Array) -> tuple[tuple[Array, Array], Frozen]:
@@ -155,7 +161,7 @@ class FinitePath(Path):
         q_slope, moved_slope = jax.vmap(derivative, out_axes=-1)((1 - tau) * jnp.eye(len(seen)))
         kernel = (1 - tau) * jax.vmap(frozen.chain)(actions) + tau * jax.vmap(prior.chain)(actions)
         q_gap, moved_gap = tau * (q - prior_q - bonus), tau * (moved - prior_moved)
-        q_sources = [choice.residual(q - q_gap, values), q_gap - tau * heat * safe_log(choice.policy)]
+        q_sources = [choice.residual(q - q_gap, values), q_gap]
         unknowns = size + len(seen) * flat.reads_joint
 
         def columns(of_next: Array, of_seen: Array, sources: Array) -> Array:

@@ -21,7 +21,7 @@ from populax._src.engine.world import Policy, World
 from populax._src.nash.solver import Solver
 
 _DEEPEST = 40
-_SHORTEST_STEP = 1e-9
+_CORNER, _AFTER_CORNER, _MOST_TURNS = 1e-4, 1e-2, 2
 
 
 class Point(NamedTuple):
@@ -53,6 +53,8 @@ class State(NamedTuple):
     record: Array
     idle: Array
     """The iterations since the depth last broke its record."""
+    turns: Array
+    """The corners taken since the last corrected step."""
 
 
 class _Correcting(NamedTuple):
@@ -96,8 +98,8 @@ class Path(Solver):
         """The first step, the longest, and the largest first correction after a step of this length."""
 
     @abc.abstractmethod
-    def correct(self, flat: Flat, state: State, point: Point, step: Array) -> Correction:
-        """Solve the Newton system at `point`, across the state's tangent."""
+    def correct(self, flat: Flat, state: State, point: Point, step: Array, is_enough: Array) -> Correction:
+        """Solve the Newton system at `point`, across the state's tangent. `is_enough` accepts any size."""
 
     @abc.abstractmethod
     def inner(self, at: Point, first: Point, second: Point) -> Array:
@@ -108,6 +110,9 @@ class Path(Solver):
     ) -> Point:
         return jax.tree.map(lambda old, new: old + length * new, point, change)
 
+    def _heat(self, flat: Flat) -> Any:
+        return 0.0 if flat.world.temperature is None else flat.world.temperature / self.scale
+
     def init(self, world: World, policy: Policy) -> State:
         origin, point = self.begin(Flat(world), policy)
         zero = jnp.zeros_like(point.depth)
@@ -115,47 +120,40 @@ class Path(Solver):
             origin,
             point,
             jax.tree.map(jnp.zeros_like, point)._replace(depth=zero + 1),
-            zero,
-            zero,
-            jnp.int32(0),
+            zero, zero, jnp.int32(0), jnp.int32(0),
         )
 
     def update(self, world: World, state: State, policy: Policy, scored: Score) -> State:
         flat, is_first = Flat(world), state.step == 0
         first, longest, _ = self.limits(state.step)
         step = jnp.where(is_first, first, state.step)
+        # A kink in the model is a corner of the path, which no step is short enough to round. So step just
+        # past it, uncorrected, and take the tangent there. The first tangent is found in the same way.
+        only_turns = state.step < _CORNER
 
         def correct(now: _Correcting) -> _Correcting:
-            found = self.correct(flat, state, now.point, step)
+            found = self.correct(flat, state, now.point, step, only_turns)
             point = self.move(flat, state.origin, now.point, found.change, 1.0, predicts=False)
             bound = jnp.minimum(self.limits(step)[2], self.contraction * now.size)
-            is_done = found.is_enough & (point.depth >= -1e-9)
-            has_failed = ~is_done & ~(found.size < bound) | (now.count + 1 == len(self.growth))
-            return _Correcting(point, found.tangent, found.size, is_done, has_failed, now.count + 1)
+            has_failed = ~(found.size < bound) | (now.count + 1 == len(self.growth))
+            return _Correcting(choose(only_turns, now.point, point), found.tangent, found.size, found.is_enough, has_failed, now.count + 1)
 
-        predicted = self.move(flat, state.origin, state.point, state.tangent, state.step, predicts=True)
-        trial = _Correcting(
-            predicted, state.tangent, step + jnp.inf, jnp.array(False), jnp.array(False), jnp.int32(0)
-        )
+        reach = jnp.where(only_turns, 2 * state.step, state.step)
+        predicted = self.move(flat, state.origin, state.point, state.tangent, reach, predicts=True)
+        trial = _Correcting(predicted, state.tangent, step + jnp.inf, jnp.array(False), jnp.array(False), jnp.int32(0))
         trial = jax.lax.while_loop(lambda now: ~now.is_done & ~now.has_failed, correct, trial)
         length = jnp.sqrt(self.inner(trial.point, trial.tangent, trial.tangent))
         tangent = jax.tree.map(lambda part: part / length, trial.tangent)
         cosine = self.inner(state.point, tangent, state.tangent)
-        is_accepted = trial.is_done & (cosine > jnp.where(is_first, 0, self.alignment))
+        is_accepted = trial.is_done & (cosine > jnp.where(only_turns, -jnp.inf, self.alignment))
         point, tangent = choose(is_accepted, (trial.point, tangent), (state.point, state.tangent))
         grown = jnp.minimum(longest, state.step * jnp.array(self.growth)[trial.count - 1])
-        step = jnp.where(
-            is_accepted, jnp.where(is_first, first, grown), jnp.where(is_first, -1, state.step / 2)
-        )
-        is_record = point.depth > state.record + 0.01
-        return State(
-            state.origin,
-            point,
-            tangent,
-            step,
-            *choose(is_record, (point.depth, 0 * state.idle), (state.record, state.idle + 1)),
-        )
+        after_turning = jnp.where(is_accepted, jnp.where(is_first, first, _AFTER_CORNER), jnp.nan)
+        step = jnp.where(only_turns, after_turning, jnp.where(is_accepted, grown, state.step / 2))
+        record = choose(point.depth > state.record + 0.01, (point.depth, 0 * state.idle), (state.record, state.idle + 1))
+        turns = jnp.where(is_accepted & ~only_turns, 0, state.turns + only_turns)
+        return State(state.origin, point, tangent, step, *record, turns)
 
     def is_exhausted(self, state: State) -> Array:
-        is_stuck = (state.step != 0) & (state.step < _SHORTEST_STEP)
-        return is_stuck | (state.record > _DEEPEST) | (state.idle > self.patience)
+        is_stuck = jnp.isnan(state.step) | (state.turns > _MOST_TURNS) | (state.idle > self.patience)
+        return is_stuck | (state.point.depth < -_CORNER) | (state.point.depth > _DEEPEST)

@@ -89,7 +89,7 @@ class StationaryPath(Path):
         law = flat.vector([part / part.sum(axis=-1, keepdims=True) for part in flat.split(law)])
         return Point(law, point.values + length * change.values, z, point.depth + deepen, point.seen)
 
-    def correct(self, flat: Flat, state: State, point: Point, step: Array) -> Correction:
+    def correct(self, flat: Flat, state: State, point: Point, step: Array, is_enough: Array) -> Correction:
         response = self._linearise(flat, point)
         across = jnp.append(state.tangent.seen, state.tangent.depth)  # type: ignore[arg-type]
         accuracy = jnp.clip(100 * jnp.exp(-point.depth), 1e-7, 0.1 * jnp.minimum(step, 1) / self.caution)
@@ -108,13 +108,13 @@ class StationaryPath(Path):
             return (
                 change._replace(law=law, seen=found[:-1]),
                 size,
-                (size < accuracy) & (sizes.relative < 1 / self.caution),
+                (size < accuracy) & (sizes.relative < 0.3 / self.caution),
             )
 
         def next_solve(carry: tuple[Correction, Array]) -> tuple[Correction, Array]:
             found, count = carry
-            change, size, is_enough = solve(count == 1)
-            first, second = Correction(change, size, is_enough, change), found._replace(tangent=change)
+            change, size, is_close = solve(count == 1)
+            first, second = Correction(change, size, is_enough | is_close, change), found._replace(tangent=change)
             return jax.tree.map(lambda a, b: jnp.where(count == 0, a, b), first, second), count + 1
 
         # One loop for the correction and, if that is enough, the tangent, so that the solve is compiled once.
@@ -137,7 +137,7 @@ class StationaryPath(Path):
             jnp.exp(-point.depth),
             jnp.exp(-self.rate * point.depth),
         )
-        heat = 0.0 if flat.world.temperature is None else flat.world.temperature / self.scale
+        heat = self._heat(flat)
         discount, choice = (1 - fade**2) * flat.world.discount, self._choice(flat, point, (1 - fade**2) * heat)
         joint = law * choice.policy
 

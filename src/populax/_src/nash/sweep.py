@@ -1,4 +1,4 @@
-"""Forward sweeps: Gauss-Seidel in time, which finds pure equilibria without derivatives or damping."""
+"""Forward sweeps: Gauss-Seidel in time, which finds pure equilibria without derivatives."""
 
 import functools
 from typing import Any, ClassVar, NamedTuple
@@ -10,11 +10,12 @@ from populax._src.engine.flow import PerPopulation, feedback_flow
 from populax._src.engine.policies import respond
 from populax._src.engine.scoring import Score
 from populax._src.engine.scramble import scrambled
+from populax._src.engine.values import Values
 from populax._src.engine.world import Policy, Population, World
 from populax._src.model.field import Field
 from populax._src.nash.solver import Solver
 
-_KICK_PERIOD = 10
+_PERIOD = 10
 
 
 class State(NamedTuple):
@@ -22,12 +23,16 @@ class State(NamedTuple):
     ahead: PerPopulation
     """The best response's V after each decision, against the last flow."""
     count: Array
+    weight: Array
+    mark: Array
+    """The exploitability when this period began."""
 
 
 class Sweep(Solver):
     """Each step's agents respond to the law that this very sweep has brought about, and to the last V*.
 
-    Every tenth sweep, V* gets a kick of between a thousandth of `scale` and `scale`, to break a cycle.
+    If ten sweeps do not halve the exploitability, they may be in a cycle. V* then gets a kick, of between a
+    thousandth of `scale` and `scale`, and half the time its later changes are damped.
     """
 
     name: ClassVar[str] = "sweep"
@@ -36,7 +41,8 @@ class Sweep(Solver):
     scale: Any
 
     def init(self, world: World, policy: Policy) -> State:
-        return State(policy, tuple(jnp.zeros_like(table[..., 0, :]) for table in policy), jnp.int32(0))
+        ahead, one = tuple(jnp.zeros_like(table[..., 0, :]) for table in policy), jnp.ones_like(self.scale)
+        return State(policy, ahead, jnp.int32(0), one, jnp.inf * one)
 
     def propose(self, world: World, state: State) -> Policy:
         def choose(t: Array, states: PerPopulation, given: Any) -> PerPopulation:
@@ -50,13 +56,16 @@ class Sweep(Solver):
         return feedback_flow(world, choose, (state.policy, state.ahead))[1]
 
     def update(self, world: World, state: State, policy: Policy, scored: Score) -> State:
-        dtype, count = world.discount.dtype, state.count + 1
-        size = jnp.where(count % _KICK_PERIOD == 0, self.scale * 1e-3 ** scrambled(-count, (), dtype), 0)
-        kicked = [
-            part.best_v + size * 3.5 * (scrambled(count, part.best_v.shape, dtype) - 0.5)
-            for part in scored.values
-        ]
-        ahead = tuple(
-            jnp.vstack([v[1:], part.terminal[None]]) for v, part in zip(kicked, scored.values, strict=True)
-        )
-        return State(policy, ahead, count)
+        dtype, count, error = world.discount.dtype, state.count + 1, scored.exploitability
+        is_due = count % _PERIOD == 0
+        kicks = is_due & ~(error < state.mark / 2)
+        size, damping = scrambled(-count, (2,), dtype)
+        size = jnp.where(kicks, self.scale * 1e-3**size, 0)
+
+        def ahead(old: Array, part: Values) -> Array:
+            kicked = part.best_v + size * 3.5 * (scrambled(count, old.shape, dtype) - 0.5)
+            return old + jnp.where(kicks, 1, state.weight) * (jnp.vstack([kicked[1:], part.terminal[None]]) - old)
+
+        weight = jnp.where(kicks, jnp.minimum(1, 0.1 ** (2 * damping - 1)), state.weight)
+        mark = jnp.where(kicks, jnp.inf, jnp.where(is_due | (state.mark == jnp.inf), error, state.mark))
+        return State(policy, tuple(map(ahead, state.ahead, scored.values)), count, weight, mark)
