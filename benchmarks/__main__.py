@@ -6,10 +6,15 @@ import warnings
 import jax
 
 import populax as px
-from benchmarks import cold, gpu, harness, iteration, scale
+from benchmarks import accuracy, aiyagari, cold, gpu, harness, iteration, large_crowd, robustness, scale
 
 SUITES = {
-    suite.__name__: suite for suite in (iteration.mfglib, iteration.open_spiel, cold.cold, scale.scale, gpu.gpu)
+    suite.__name__: suite
+    for suite in (
+        *(iteration.mfglib, iteration.open_spiel, cold.cold, scale.scale, large_crowd.large_crowd, gpu.gpu),
+        *(robustness.catalogue, robustness.random_families, aiyagari.aiyagari),
+        *(accuracy.tight, accuracy.mfglib_accuracy, accuracy.bench_mfg),
+    )
 }
 
 if unknown := set(sys.argv[1:]) - SUITES.keys():

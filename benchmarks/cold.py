@@ -3,17 +3,15 @@
 import statistics
 import subprocess
 import sys
-import time
 
-from benchmarks.harness import FOLDER, duration, heading, peer_python, row, target
+from benchmarks.harness import FOLDER, duration, heading, peer_python, row, target, timed
 from benchmarks.iteration import LARGER
 
 
 def time_process(*command):
-    began = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    seconds, done = timed(lambda: subprocess.run(command, capture_output=True, text=True, check=False))
     assert done.returncode in (0, 3), done.stderr
-    return time.perf_counter() - began
+    return seconds
 
 
 def cold():

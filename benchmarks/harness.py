@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
@@ -35,6 +36,12 @@ def run_json(*command):
 
 def ask_peer(script, **arguments):
     return run_json(peer_python(), FOLDER / "peers" / f"{script}.py", json.dumps(arguments))
+
+
+def timed(function):
+    began = time.perf_counter()
+    result = function()
+    return time.perf_counter() - began, result
 
 
 def heading(title, *columns):

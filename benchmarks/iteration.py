@@ -1,12 +1,11 @@
 """Warm time per mirror-descent iteration, exploitability included, beside MFGLib and OpenSpiel."""
 
 import statistics
-import time
 
 import numpy as np
 
 import populax as px
-from benchmarks.harness import CORES, ask_peer, duration, heading, row, target
+from benchmarks.harness import CORES, ask_peer, duration, heading, row, target, timed
 from tests.games import as_computed
 
 # Small, so that no game reaches an exact equilibrium and ends its timing early.
@@ -46,9 +45,7 @@ def time_ours(game, seconds=0.5):
     """The first call's time, a whole warm call's time per iteration, and the exploitabilities."""
 
     def call(**budget):
-        began = time.perf_counter()
-        solution = px.solve(game, px.solvers.MirrorDescent(STEP), tol=0, progress=False, **budget)
-        return time.perf_counter() - began, solution
+        return timed(lambda: px.solve(game, px.solvers.MirrorDescent(STEP), tol=0, progress=False, **budget))
 
     first, start = call(max_iterations=10)
     warm = min(took / solution.iterations for took, solution in (call(max_seconds=seconds) for _ in range(3)))

@@ -10,7 +10,7 @@ from populax._src.engine import driver
 from populax._src.engine.budget import Budget
 from populax._src.engine.given_policy import read_policy
 from populax._src.engine.problem import read_problem
-from populax._src.nash.solver import Search
+from populax._src.nash.search import Candidate, Search
 from tests.models import iterate
 
 SOLVERS = [px.solvers.MirrorDescent(0.5), px.solvers.FictitiousPlay(), px.solvers.Chebyshev()]
@@ -23,7 +23,7 @@ def runs_of(solver):
     ]
     pairs = zip(problems, (0.1, 0.02, 1e-9), strict=True)
     return [
-        driver.begin(Search(problem.world, solver), read_policy(problem, "uniform"), tol)
+        driver.begin(Search(problem.world, solver), Candidate(read_policy(problem, "uniform")), tol)
         for problem, tol in pairs
     ]
 
@@ -41,7 +41,7 @@ def test_a_batch_of_three_equals_three_single_runs(solver, free, monkeypatch):
     for together, alone in zip(batch, singles, strict=True):
         assert together.status == alone.status
         np.testing.assert_allclose(np.concatenate(together.errors), np.concatenate(alone.errors), rtol=1e-6)
-        np.testing.assert_allclose(together.loop.best[0], alone.loop.best[0], atol=1e-8)
+        np.testing.assert_allclose(together.loop.best.policy[0], alone.loop.best.policy[0], atol=1e-8)
 
 
 @every_solver

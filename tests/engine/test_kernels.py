@@ -37,17 +37,18 @@ def test_samples_keep_every_agent_and_follow_push(index):
     assert (np.abs(drawn - expected) <= 5 * np.sqrt(expected)).all()
 
 
-@pytest.mark.parametrize(("moved", "fits"), [(0, True), (12, True), (200, False)])
-def test_gathering_equals_scattering(moved, fits):
+@pytest.mark.parametrize(("moved", "load"), [(0, 0), (12, 1), (200, 2)])
+def test_gathering_equals_scattering(moved, load):
     random = np.random.default_rng(moved)
     successors = np.array([np.roll(np.arange(80), shift) for shift in (-1, 0, 1)], dtype=np.int32)
     successors.flat[random.choice(240, moved, replace=False)] = 7
-    moving = random.integers(100, size=(3, 80), dtype=np.int32)
-    inflow = Inflow(jnp.asarray(successors))
-    assert bool(inflow.fits) == fits
-    np.testing.assert_array_equal(
-        inflow.total(successors, moving), np.bincount(successors.ravel(), moving.ravel(), 80)
-    )
+    probabilities, law = random.dirichlet(np.ones(3), 80).T, random.random(80)
+    with jax.enable_x64(True):
+        kernel = Lists(jnp.asarray(successors), jnp.asarray(probabilities), Inflow.of(jnp.asarray(successors)))
+        assert kernel.inflow.load == load
+        for form in (kernel, kernel.finished()):
+            expected = np.bincount(successors.ravel(), (probabilities * law).ravel(), 80)
+            np.testing.assert_allclose(form.push(jnp.asarray(law)), expected, rtol=1e-14)
 
 
 def test_states_that_lead_to_one_state_add_their_mass():

@@ -12,10 +12,11 @@ from populax._src.engine.budget import Budget
 from populax._src.engine.compiler import call
 from populax._src.engine.driver import Status, begin, drive
 from populax._src.engine.problem import read_problem
-from populax._src.engine.values import score
+from populax._src.engine.scoring import score
 from populax._src.engine.world import build_world
 from populax._src.model.blueprint import OwnField
-from populax._src.nash.solver import Search
+from populax._src.nash.finite_path import FinitePath
+from populax._src.nash.search import Candidate, Search
 from tests.models import Epidemic, Line, variant
 
 
@@ -53,7 +54,11 @@ class AlsoHalfOfSecond(eqx.Module):
         return jax.tree.map(lambda own, other: own + other / 2, *everybody)
 
 
-def test_a_solver_needs_no_change_for_coupled_populations():
+PATH = FinitePath(np.float64(1), np.float64(np.inf), True, np.float64(0), np.float64(1), np.int32(0))
+
+
+@pytest.mark.parametrize("solver", [px.solvers.Chebyshev(), PATH], ids=lambda solver: solver.name)
+def test_a_solver_needs_no_change_for_coupled_populations(solver):
     """B sits on road 0. A pays its own share plus half of B's, so a quarter of A joins B."""
     members = {"states": 1, "actions": 2, "initial": (1,), "horizon": 1}
     chooser = variant(
@@ -63,7 +68,23 @@ def test_a_solver_needs_no_change_for_coupled_populations():
     with jax.enable_x64(True):
         world = world_of((chooser, {"view": AlsoHalfOfSecond()}), (sitter, {"view": OwnField(1)}))
         start = tuple(np.reshape(row, (1, 1, 2, 1)) for row in ([0.5, 0.5], [1.0, 0.0]))
-        run = begin(Search(world, px.solvers.Chebyshev()), start, tol=1e-10)
+        run = begin(Search(world, solver), Candidate(start), tol=1e-10)
         drive([run], Budget(max_iterations=1000))
     assert run.status == Status.CONVERGED
-    np.testing.assert_allclose(np.ravel(run.loop.best[0]), [0.25, 0.75], atol=1e-8)
+    np.testing.assert_allclose(np.ravel(run.loop.best.policy[0]), [0.25, 0.75], atol=1e-8)
+
+
+def test_a_path_solves_populations_of_unequal_shapes_and_several_classes():
+    starts = np.array([[0.4, 0.6], [0.9, 0.1]])
+    with jax.enable_x64(True):
+        world = world_of(
+            (
+                Epidemic(horizon=3),
+                {"initial": starts, "mass": np.full(2, 0.25), "label": np.array([0.25, 0.75])},
+            ),
+            (Line(), {"mass": np.array([0.5]), "view": OwnField(1)}),
+        )
+        uniform = Candidate((np.full((3, 2, 2, 2), 1 / 2), np.full((3, 1, 3, 3), 1 / 3)))
+        run = begin(Search(world, PATH), uniform, tol=1e-9)
+        drive([run], Budget(max_iterations=200))
+    assert px.evaluate(Line(), np.array(run.loop.best.policy[1])[:, 0].mT).exploitability <= 2e-9

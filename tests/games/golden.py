@@ -141,3 +141,32 @@ INTENDED = {
         {},
     ),
 }
+
+# After 10 iterations. Prior descent is by (temperature, period), and the others by temperature.
+PRIOR_DESCENT = {
+    "left-right": {(1.0, None): 0.12797019172993096, (5.0, 3): 0.12396775499069934},
+    "rock-paper-scissors": {(1.0, None): 5.393764750898532, (5.0, 3): 0.19497636284378206},
+    "susceptible-infected": {(1.0, None): 4.275612749576336, (5.0, 3): 4.499080701839208},
+    "beach-bar": {(1.0, None): 0.6627506023375156, (5.0, 3): 0.7024590063957705},
+    "building-evacuation": {(1.0, None): 7.520160437108629, (5.0, 3): 0.1189884457385233},
+    "conservative-treasure-hunting": {(1.0, None): 1.5662356481356805, (5.0, 3): 1.642289083460557},
+    "crowd-motion": {(1.0, None): 0.8814547416689393, (5.0, 3): 0.9510071696075002},
+    "equilibrium-price": {(1.0, None): 2.0636802144604607, (5.0, 3): 3.0739702130833075},
+    "linear-quadratic": {(1.0, None): 0.7364724069807052, (5.0, 3): 0.9424013014784807},
+    "random-linear": {(1.0, None): 7.61890386710391, (5.0, 3): 0.5323959820445516},
+}
+SOFTMAX_FICTITIOUS_PLAY = {
+    "crowd-modelling": {1.0: 1.0615882203814628},
+    "crowd-modelling-2d": {1.0: 1.7171274554781917},
+    "crowd-modelling-2d-options": {1.0: 1.9598720423593523},
+    "four-rooms-short": {1.0: 2.4904665654212437},
+}
+FIXED_POINT = {"crowd-modelling": {None: 55.745101814752616, 10.0: 2.421046815250829}}
+# By the reward bound that MFGLib declares. Adam magnifies rounding, so these hold to 1e-5.
+MF_OMO = {
+    "left-right": {2.0: 0.03962802098359142},
+    "rock-paper-scissors": {6.0: 0.46509346774134963},
+    "beach-bar": {4.0: 0.40269708511566327},
+    "equilibrium-price": {17.0: 0.035649127782107826},
+    "random-linear": {20.0: 5.22843481979924},
+}

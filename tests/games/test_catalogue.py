@@ -5,11 +5,22 @@ import populax as px
 from populax._src.nash.registry import SOLVERS
 from tests.models import iterate
 
+# The full sizes are solved in benchmarks/.
+SMALLER = {"aiyagari": {"points": 20, "shares": 20}, "garnet": {"size": 12}, "maze": {"horizon": 12}}
+
+
+def make(name):
+    return px.games.make(name, **SMALLER.get(name, {}))
+
 
 @pytest.mark.parametrize("name", px.games.names())
-@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("solver", [name for name in SOLVERS if name != "automatic"])
 def test_every_solver_runs_on_every_game(name, solver):
-    solution = iterate(px.games.make(name), solver, 12)
+    if solver == "mf-omo" and make(name).horizon is None:
+        with pytest.raises(ValueError, match="finite horizon"):
+            px.solve(make(name), solver)
+        return
+    solution = iterate(make(name), solver, 6)
     assert 0 <= solution.exploitability <= solution.history.exploitability[0] + 1e-9
     assert set(solution.policy.sum(axis=-1).round(12).flat) <= {0, 1}
     np.testing.assert_allclose(solution.distribution.sum(axis=-1), 1, atol=1e-12)
@@ -21,9 +32,11 @@ def test_each_class_is_public(name):
     assert getattr(px.games, type(game).__name__) is type(game)
 
 
-@pytest.mark.parametrize("name", ["beach-bar", "crowd-motion", "four-rooms", "building-evacuation"])
-def test_the_first_order_solver_solves_crowd_averse_games(name):
-    assert px.solve(px.games.make(name), px.solvers.Chebyshev()).exploitability <= 1e-6
+@pytest.mark.parametrize("name", px.games.names())
+def test_the_default_solves_every_game(name):
+    solution = px.solve(make(name))
+    assert solution.converged
+    assert px.evaluate(make(name), solution).exploitability <= 1e-6
 
 
 def test_unknown_names_list_the_known_ones():

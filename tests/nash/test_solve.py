@@ -6,7 +6,9 @@ import populax as px
 from tests import oracle
 from tests.models import Braess, Epidemic, Line, iterate, variant
 
-every_solver = pytest.mark.parametrize("solver", [None, "mirror-descent", "fictitious-play"])
+every_solver = pytest.mark.parametrize(
+    "solver", [None, "mirror-descent", "fictitious-play", "fixed-point", "prior-descent", "mf-omo"]
+)
 
 
 class Scaled(Line):
@@ -119,7 +121,7 @@ def test_the_default_tolerance_follows_the_range_and_not_the_start():
     assert px.solve(Scaled(offset=1e9)).tol == pytest.approx(3e-4)
 
 
-@every_solver
+@pytest.mark.parametrize("solver", [None, "mirror-descent", "fictitious-play"])
 def test_float32_runs_get_a_float64_certificate(solver):
     solution = px.solve(Line(), solver, tol=1e-3, dtype="float32")
     assert solution.converged
@@ -141,6 +143,8 @@ def test_float32_runs_get_a_float64_certificate(solver):
         {"solver": "newton"},
         {"solver": px.solvers.MirrorDescent},
         {"progress": "yes"},
+        {"temperature": -1},
+        {"temperature": np.inf},
     ],
 )
 def test_a_bad_argument_is_named(options):

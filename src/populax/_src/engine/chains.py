@@ -33,7 +33,14 @@ def as_matrix(kernel: Kernel) -> Matrix:
 
 def under_policy(matrix: Matrix, policy: np.ndarray) -> Matrix:
     """The chain, (S, S), of a policy of shape (A, S)."""
-    chain = sparse.hstack([sparse.diags_array(row.astype(float)) for row in policy], format="csr") @ matrix
+    actions, states = np.nonzero(policy)
+    size = policy.shape[1]
+    chain = (
+        sparse.csr_array(
+            (policy[actions, states].astype(float), (states, actions * size + states)), (size, policy.size)
+        )
+        @ matrix
+    )
     chain.eliminate_zeros()
     return chain
 

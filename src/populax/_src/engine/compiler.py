@@ -37,7 +37,9 @@ def compiled(function: Callable[..., Any], *arguments: Any, donate: int | None =
 @functools.lru_cache(maxsize=128)
 def _compile(function: Any, structure: Any, types: Any, donate: int | None, target: Any) -> tuple[Any, int]:
     arguments = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(*kind) for kind in types])
-    lowered = jax.jit(function, donate_argnums=() if donate is None else donate).lower(*arguments)
+    lowered = jax.jit(
+        function, donate_argnums=() if donate is None else donate, keep_unused=donate is not None
+    ).lower(*arguments)
     while True:
         try:
             executable = lowered.compile(_CPU_OPTIONS if target.platform == "cpu" else None)

@@ -4,9 +4,9 @@ A scatter does this one entry at a time. On a CPU it is four times faster for ea
 a list of its predecessors, so those lists are made once where the successors never change.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -29,24 +29,27 @@ def scatter(successors: Array, moving: Array) -> Array:
     return jnp.zeros(moving.shape[-1], moving.dtype).at[successors].add(moving, **IN_RANGE)
 
 
-class Inflow(eqx.Module):
-    """Positions in a flattened table of successors, by the state that they lead to.
+class Inflow(NamedTuple):
+    """Positions in a flattened table, by the state that they lead to, and the weight of each.
 
     The shapes do not depend on the successors' values, so no parameter's value recompiles anything.
 
     Attributes:
-        listed, is_listed: each state's first predecessors, (width, S), and which of those slots are filled.
-        spilt, spilt_to: the positions left over, and their states; S marks an empty slot.
-        fits: false where too many are left over, as when everybody can go to one state.
+        listed, listed_weights: each state's first predecessors, (width, S). An empty slot weighs nothing.
+        spilt, spilt_weights, spilt_to: the positions left over, and their states.
+        load: 0 if none is left over; 2 if too many are, as when everybody can go to one state; else 1.
     """
 
     listed: Array
-    is_listed: Array
+    listed_weights: Array
     spilt: Array
+    spilt_weights: Array
     spilt_to: Array
-    fits: Array
+    load: Array
 
-    def __init__(self, successors: Array) -> None:
+    @classmethod
+    def of(cls, successors: Array) -> "Inflow":
+        """For a table of the successors' own shape."""
         size, flat = successors.shape[-1], successors.ravel()
         width, room = flat.size // size, flat.size // _SPILL_SHARE
         order = jnp.argsort(flat, stable=True).astype(jnp.int32)
@@ -55,18 +58,43 @@ class Inflow(eqx.Module):
             jnp.cumsum(counts, dtype=jnp.int32) - counts,
             jnp.arange(width, dtype=jnp.int32)[:, None],
         )
-        self.listed, self.is_listed = order.at[starts + slots].get(mode="clip"), slots < counts
         is_spilt = jnp.arange(flat.size) - starts[flat[order]] >= width
-        _, spilt = jax.lax.sort((~is_spilt, order), num_keys=1)
-        self.spilt, self.fits = spilt[:room], is_spilt.sum() <= room
-        self.spilt_to = jnp.where(jnp.arange(room) < is_spilt.sum(), flat[self.spilt], size)
+        spilt, left_over = jax.lax.sort((~is_spilt, order), num_keys=1)[1][:room], is_spilt.sum()
+        load = (left_over > 0).astype(jnp.int32) + (left_over > room)
+        return cls(
+            order.at[starts + slots].get(mode="clip"),
+            slots < counts,
+            spilt,
+            jnp.arange(room) < left_over,
+            flat[spilt],
+            load,
+        )
 
-    def total(self, successors: Array, moving: Array) -> Array:
-        """The same as `scatter`."""
+    @property
+    def is_weighted(self) -> bool:
+        return self.listed_weights.dtype.kind == "f"
 
-        def gather(moving: Array) -> Array:
-            flat = moving.ravel()
-            listed = jnp.where(self.is_listed, flat.at[self.listed].get(**IN_RANGE), 0).sum(axis=0)
-            return listed.at[self.spilt_to].add(flat.at[self.spilt].get(**IN_RANGE), mode="drop")
+    def weighted(self, probabilities: Array) -> "Inflow":
+        """For a table of the rows' masses, with probabilities that never change built in."""
+        flat, rows = probabilities.ravel(), probabilities[0].size
+        listed_weights, spilt_weights = (
+            self.listed_weights * flat[self.listed],
+            self.spilt_weights * flat[self.spilt],
+        )
+        return Inflow(
+            self.listed % rows, listed_weights, self.spilt % rows, spilt_weights, self.spilt_to, self.load
+        )
 
-        return jax.lax.cond(self.fits, gather, lambda moving: scatter(successors, moving), moving)
+    def total(self, table: Array, otherwise: Callable[[Array], Array]) -> Array:
+        """What arrives at each state; `otherwise(table)` where the lists cannot hold it."""
+
+        def gather(table: Array) -> Array:
+            return (self.listed_weights * table.ravel().at[self.listed].get(**IN_RANGE)).sum(
+                axis=0, dtype=table.dtype
+            )
+
+        def gather_and_spill(table: Array) -> Array:
+            spilt = self.spilt_weights * table.ravel().at[self.spilt].get(**IN_RANGE)
+            return gather(table).at[self.spilt_to].add(spilt, **IN_RANGE)
+
+        return jax.lax.switch(self.load, [gather, gather_and_spill, otherwise], table)

@@ -5,6 +5,7 @@ last axis, and the outcomes of a row are the first.
 """
 
 import abc
+import functools
 
 import equinox as eqx
 import jax
@@ -76,11 +77,20 @@ class Lists(Kernel):
         )
 
     def push(self, joint: Array) -> Array:
-        return self._arrivals(joint[None] if self.probabilities is None else self.probabilities * joint)
+        def moving(joint: Array) -> Array:
+            return joint[None] if self.probabilities is None else self.probabilities * joint
+
+        arrivals = functools.partial(scatter, self.successors)
+        if self.inflow is None:
+            return arrivals(moving(joint))
+        if self.inflow.is_weighted:
+            return self.inflow.total(joint, lambda joint: arrivals(moving(joint)))
+        return self.inflow.total(moving(joint), arrivals)
 
     def sample(self, counts: Array, key: Array) -> Array:
-        return self._arrivals(
-            counts[None] if self.probabilities is None else _split(counts, self.probabilities, key)
+        return scatter(
+            self.successors,
+            counts[None] if self.probabilities is None else _split(counts, self.probabilities, key),
         )
 
     def chain(self, choice: Array) -> Array:
@@ -92,8 +102,13 @@ class Lists(Kernel):
             jnp.zeros((size, size), choice.dtype).at[jnp.arange(size), self.successors].add(weights, **IN_RANGE)
         )
 
-    def _arrivals(self, moving: Array) -> Array:
-        return (scatter if self.inflow is None else self.inflow.total)(self.successors, moving)
+    def finished(self) -> "Lists":
+        """A faster form, for a kernel that is built once and known to be sound."""
+        if self.probabilities is None or len(self.successors) == 1:
+            return Lists(self.successors, None, self.inflow)
+        return Lists(
+            self.successors, self.probabilities, self.inflow and self.inflow.weighted(self.probabilities)
+        )
 
 
 class Factored(Kernel):

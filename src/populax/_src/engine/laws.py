@@ -28,7 +28,7 @@ class Law(eqx.Module):
         self.tabulator, self.successors, self.inflow = rule.tabulator(), None, None
         if len(rule.program.outputs) == 2 and rule.is_constant(1):
             self.successors, _ = _in_range(self.tabulator(0, None, only=1)[0])
-            self.inflow = Inflow(self.successors) if is_large_on_cpu(rule.shape[-1]) else None
+            self.inflow = Inflow.of(self.successors) if is_large_on_cpu(rule.shape[-1]) else None
 
     def kernel(self, t: Any, field: Field | None, used: Array | None, dtype: Any) -> Dense | Lists:
         """A faulty row becomes NaN, and one that is not `used` becomes 0."""

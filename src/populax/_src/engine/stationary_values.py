@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from populax._src.engine.dense import factorise
 from populax._src.engine.flow import Flow, fields_at
 from populax._src.engine.policies import respond
 from populax._src.engine.values import Values, entropy_bonus, maximum
@@ -30,14 +31,19 @@ def _values(
 ) -> Values:
     allowed, rewards, kernel = population.allowed(0), population.rewards(0, field), population.kernel(0, field)
 
+    sweeps = min(len(law) // 100, 20)  # Bellman steps, which cost less than the factorisations that they save.
+
     def discounted(choice: Array, gains: Array) -> Array:
-        return jnp.linalg.solve(jnp.eye(len(law), dtype=law.dtype) - discount * kernel.chain(choice), gains)
+        return factorise(jnp.eye(len(law), dtype=law.dtype) - discount * kernel.chain(choice))(gains)
 
     def optimal(rewards: Array, temperature: Any, values: Array) -> tuple[Array, Array]:
         """Q* and V*, from the values of some policy."""
 
         def improve(carry: Any) -> Any:
             _, q, count = carry
+            q = jax.lax.fori_loop(
+                0, sweeps, lambda _, q: rewards + discount * kernel.expect(maximum(q, allowed, temperature)), q
+            )
             better = respond(allowed, q, temperature)
             values = discounted(better, (better * rewards).sum(axis=0) + entropy_bonus(better, temperature))
             return values, rewards + discount * kernel.expect(values), count + 1

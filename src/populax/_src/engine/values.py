@@ -3,8 +3,11 @@
     Q_t(s, a) = r_t(s, a) + discount * sum over s' of P_t(s'|s, a) V_{t+1}(s')
 
 The policy's own V averages Q under the policy; the best response's V* takes the maximum of Q*. The
-exploitability is summed as regrets, mu_t(s) pi_t(a|s) (V*_t(s) - Q*_t(s, a)), discounted. That equals
-the mean of V*_0 - V_0, but no term is negative and no digits cancel.
+exploitability is the mean of the lead D = V* - V at time 0, which has a recursion of its own:
+
+    D_t(s) = max over a of Q_t(s, a) - V_t(s) + discount * sum over s' of P_t(s'|s, a) D_{t+1}(s')
+
+So it is never negative, it is exactly 0 for a pure equilibrium, and mirror descent needs no Q*.
 
 With a temperature tau, each step also pays tau times the entropy of the choice, and the maximum is soft.
 JAX drops whatever part of this a caller does not use.
@@ -44,7 +47,9 @@ class _Ahead(NamedTuple):
     own: Array
     best: Array
     worst: Array
-    regret: Array
+    lead: Array
+    fault: Array
+    """0, or NaN once any value has not been finite, even at a state that nobody reaches."""
 
 
 def values(world: World, index: int, policy: Policy, crowd: Flow) -> Values:
@@ -55,32 +60,21 @@ def values(world: World, index: int, policy: Policy, crowd: Flow) -> Values:
         t, states, choices, kept = now
         back = functools.partial(_step_back, population, t, world.discount, world.temperature)
         field = world.fields(states, choices)[index]
-        return population.each_class(back, ahead, states[index], choices[index], field, kept)
+        return population.each_class(back, ahead, choices[index], field, kept)
 
     kernels = None if crowd.kernels is None else crowd.kernels[index]
     terminal = population.each_class(population.terminal_rewards, world.fields(crowd.final, None)[index])
-    last = _Ahead(
-        terminal, terminal, terminal, jnp.where(jnp.isfinite(terminal), 0 * crowd.final[index], jnp.nan)
-    )
+    last = _Ahead(terminal, terminal, terminal, jnp.zeros_like(terminal), terminal - terminal)
     first, tables = jax.lax.scan(
         step, last, (jnp.arange(world.steps), crowd.states, policy, kernels), reverse=True
     )
     is_sound = population.is_sound
     if population.mask is not None and population.moves_with_field:
         is_sound &= ~population.trapped(world.steps, lambda t: fields_at(world, policy, crowd, t)[index]).any()
-    own, best, worst = ((population.initial * value).sum(axis=-1) for value in first[:3])
+    own, best, worst, lead = ((population.initial * value).sum(axis=-1) for value in first[:4])
     q, v, best_q, best_v = tables
-    return Values(
-        q,
-        v,
-        best_q,
-        best_v,
-        terminal,
-        own,
-        best,
-        worst,
-        jnp.where(is_sound, first.regret.sum(axis=-1), jnp.nan),
-    )
+    gap = jnp.where(is_sound, lead + first.fault.sum(axis=-1), jnp.nan)
+    return Values(q, v, best_q, best_v, terminal, own, best, worst, gap)
 
 
 def _step_back(
@@ -89,7 +83,6 @@ def _step_back(
     discount: Array,
     temperature: Any,
     ahead: _Ahead,
-    law: Array,
     choice: Array,
     field: Field,
     kept: Any,
@@ -101,12 +94,10 @@ def _step_back(
     )
     kernel = kernel if kept is None else eqx.combine(kept, kernel)
     q, best_q, worst_q = (rewards + discount * kernel.expect(value) for value in ahead[:3])
-    best = maximum(best_q, allowed, temperature)
-    own, regret = (choice * q).sum(axis=0), (choice * (best - best_q)).sum(axis=0)
-    if temperature is not None:
-        bonus = entropy_bonus(choice, temperature)
-        own, regret = own + bonus, jnp.maximum(regret - bonus, 0)
-    now = _Ahead(own, best, -maximum(-worst_q, allowed), law * regret + discount * ahead.regret)
+    own = (choice * q).sum(axis=0) + entropy_bonus(choice, temperature)
+    best, worst = maximum(best_q, allowed, temperature), -maximum(-worst_q, allowed)
+    lead = maximum(q - own + discount * kernel.expect(ahead.lead), allowed, temperature)
+    now = _Ahead(own, best, worst, jnp.where(lead < 0, 0, lead), ahead.fault + (own - own))
     return now, (q, own, best_q, best)
 
 

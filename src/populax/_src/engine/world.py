@@ -5,7 +5,6 @@ becomes NaN there, and so reaches the exploitability. Checking thus costs the pa
 and holds wherever a run goes; `diagnosis` then finds the place and the cause.
 """
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -165,9 +164,7 @@ def _build_population(blueprint: Blueprint, design: Design, finish_kernels: bool
         nonlocal is_sound
         kernel = law.kernel(0, None, used, dtype)
         is_sound &= jnp.isfinite(kernel.probabilities).all()  # type: ignore[arg-type]
-        if isinstance(kernel, Lists) and len(kernel.successors) == 1:
-            return dataclasses.replace(kernel, probabilities=None)
-        return kernel
+        return kernel.finished() if isinstance(kernel, Lists) else kernel
 
     constant = {hook for hook, rule in rules.items() if finish_kernels and rule.is_constant()}
     move: Kernel | Law = Law(rules["transition"])

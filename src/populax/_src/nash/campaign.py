@@ -70,19 +70,23 @@ class Campaign:
     position: int = 0
     spent: int = 0
     """The evaluations done in the stage at `position`."""
+    _settled: dict[str, Candidate] = dataclasses.field(default_factory=dict)
 
-    def candidate(self, policy: Any) -> Candidate:
-        """A caller's policy, with its long-run law if the game is stationary."""
+    def _candidate(self, policy: Any) -> Candidate:
+        """The start or the uniform policy, with its long-run law if the game is stationary."""
         if self.problem.layout.horizon is not None:
             return Candidate(read_policy(self.problem, policy))
         from populax._src.engine import stationary  # SciPy is slow to import.
 
-        table, law = stationary.read_stationary(self.problem, policy)
-        return Candidate(table, (law[None],))  # type: ignore[arg-type]
+        key = policy if isinstance(policy, str) else "start"
+        if key not in self._settled:  # Finding the law may take as long as several iterations.
+            table, law = stationary.read_stationary(self.problem, policy)
+            self._settled[key] = Candidate(table, (law[None],))
+        return self._settled[key]  # type: ignore[arg-type]
 
     def start(self) -> Candidate:
         """Made anew for each stage, since on a large game it is too big to keep."""
-        return self.candidate("uniform" if self.given_start is None else self.given_start)
+        return self._candidate("uniform" if self.given_start is None else self.given_start)
 
     def certify(self, candidate: Candidate, *, with_worst: bool = False) -> Certificate:
         """The certificate without any temperature."""
@@ -98,7 +102,7 @@ class Campaign:
     @functools.cached_property
     def uniform(self) -> Certificate:
         """The uniform policy's scalars, which give a game its scale."""
-        found = self.certify(self.candidate("uniform"), with_worst=True)
+        found = self.certify(self._candidate("uniform"), with_worst=True)
         return found._replace(distribution=None, values=None, best_actions=None)
 
     @property

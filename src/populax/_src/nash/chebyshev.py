@@ -29,9 +29,9 @@ from populax._src.engine.world import Policy, World
 from populax._src.nash.mirror_descent import advantages
 from populax._src.nash.solver import Solver
 
-FIRST_PROBES, PROBES = 4, 4
-SAFETY = 1.5
-GROWTH, SHRINKAGE = 1.3, 0.4
+FIRST_PROBES, PROBES = 4, 2
+SAFETY = 1.25
+GROWTH, SHRINKAGE = 1.6, 0.4
 STABLE_LENGTH = 0.96
 MOST_STAGES = 400
 # No step moves a logit further than this, so that none overflows however long the run.

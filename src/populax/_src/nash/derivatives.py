@@ -38,16 +38,17 @@ def linearise(
 
 def has_derivatives(world: World) -> bool:
     """Whether JAX can differentiate the model at all. It cannot through a callback."""
-
-    def probe(flat: Flat) -> Any:
-        def model(law: Array) -> Any:
-            frozen = flat.at(0, flat.seen(law * flat.allowed(0), law))
-            return (frozen.rewards + frozen.expect(flat.terminal_rewards(law))), None
-
-        return linearise(model, flat.initial, exact=True)[1](flat.initial)
-
     try:
-        jax.eval_shape(probe, Flat(world))
+        _probe.eval_shape(Flat(world))
     except (ValueError, TypeError, NotImplementedError):
         return False
     return True
+
+
+@jax.jit
+def _probe(flat: Flat) -> Any:
+    def model(law: Array) -> Any:
+        frozen = flat.at(0, flat.seen(law * flat.allowed(0), law))
+        return frozen.rewards + frozen.expect(flat.terminal_rewards(law)), None
+
+    return linearise(model, flat.initial, exact=True)[1](flat.initial)

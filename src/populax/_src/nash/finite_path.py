@@ -42,6 +42,7 @@ class FinitePath(Path):
     growth: ClassVar[tuple[float, ...]] = (2, 2, 2, 1.4, 1, 1)
     contraction: ClassVar[float] = 0.7
     alignment: ClassVar[float] = 0
+    goes_back: ClassVar[bool] = False
 
     loyalty: Any
     barrier: Any

@@ -20,7 +20,7 @@ from populax._src.engine.trees import choose
 from populax._src.engine.world import Policy, World
 from populax._src.nash.solver import Solver
 
-_DEEPEST = 40
+_DEEPEST, _MOST_REJECTIONS = 40, 4
 _CORNER, _AFTER_CORNER, _MOST_TURNS = 1e-4, 1e-2, 2
 
 
@@ -55,6 +55,10 @@ class State(NamedTuple):
     """The iterations since the depth last broke its record."""
     turns: Array
     """The corners taken since the last corrected step."""
+    earlier: tuple[Point, Point, Array] | None
+    """The point before this one, its tangent, and the step that left it."""
+    rejections: Array
+    has_gone_back: Array
 
 
 class _Correcting(NamedTuple):
@@ -84,6 +88,8 @@ class Path(Solver):
     """Each correction must be smaller than this times the last."""
     alignment: ClassVar[float]
     """The least cosine between two tangents in a row."""
+    goes_back: ClassVar[bool]
+    """Whether points are accepted so roughly that one from which no step works must be given up."""
 
     scale: Any
     patience: Any
@@ -115,13 +121,10 @@ class Path(Solver):
 
     def init(self, world: World, policy: Policy) -> State:
         origin, point = self.begin(Flat(world), policy)
-        zero = jnp.zeros_like(point.depth)
-        return State(
-            origin,
-            point,
-            jax.tree.map(jnp.zeros_like, point)._replace(depth=zero + 1),
-            zero, zero, jnp.int32(0), jnp.int32(0),
-        )
+        zero, none = jnp.zeros_like(point.depth), jnp.int32(0)
+        tangent = jax.tree.map(jnp.zeros_like, point)._replace(depth=zero + 1)
+        earlier = (point, tangent, zero) if self.goes_back else None
+        return State(origin, point, tangent, zero, zero, none, none, earlier, none, none > 0)
 
     def update(self, world: World, state: State, policy: Policy, scored: Score) -> State:
         flat, is_first = Flat(world), state.step == 0
@@ -136,11 +139,20 @@ class Path(Solver):
             point = self.move(flat, state.origin, now.point, found.change, 1.0, predicts=False)
             bound = jnp.minimum(self.limits(step)[2], self.contraction * now.size)
             has_failed = ~(found.size < bound) | (now.count + 1 == len(self.growth))
-            return _Correcting(choose(only_turns, now.point, point), found.tangent, found.size, found.is_enough, has_failed, now.count + 1)
+            return _Correcting(
+                choose(only_turns, now.point, point),
+                found.tangent,
+                found.size,
+                found.is_enough,
+                has_failed,
+                now.count + 1,
+            )
 
         reach = jnp.where(only_turns, 2 * state.step, state.step)
         predicted = self.move(flat, state.origin, state.point, state.tangent, reach, predicts=True)
-        trial = _Correcting(predicted, state.tangent, step + jnp.inf, jnp.array(False), jnp.array(False), jnp.int32(0))
+        trial = _Correcting(
+            predicted, state.tangent, step + jnp.inf, jnp.array(False), jnp.array(False), jnp.int32(0)
+        )
         trial = jax.lax.while_loop(lambda now: ~now.is_done & ~now.has_failed, correct, trial)
         length = jnp.sqrt(self.inner(trial.point, trial.tangent, trial.tangent))
         tangent = jax.tree.map(lambda part: part / length, trial.tangent)
@@ -150,9 +162,27 @@ class Path(Solver):
         grown = jnp.minimum(longest, state.step * jnp.array(self.growth)[trial.count - 1])
         after_turning = jnp.where(is_accepted, jnp.where(is_first, first, _AFTER_CORNER), jnp.nan)
         step = jnp.where(only_turns, after_turning, jnp.where(is_accepted, grown, state.step / 2))
-        record = choose(point.depth > state.record + 0.01, (point.depth, 0 * state.idle), (state.record, state.idle + 1))
+        record = choose(
+            point.depth > state.record + 0.01, (point.depth, 0 * state.idle), (state.record, state.idle + 1)
+        )
         turns = jnp.where(is_accepted & ~only_turns, 0, state.turns + only_turns)
-        return State(state.origin, point, tangent, step, *record, turns)
+        rejections = jnp.where(is_accepted, 0, state.rejections + 1)
+        earlier, goes_back = state.earlier, jnp.array(False)
+        if earlier is not None:
+            earlier = choose(is_accepted & ~only_turns, (state.point, state.tangent, state.step), earlier)
+            goes_back = (rejections == _MOST_REJECTIONS) & (earlier[2] > 0)
+            point, tangent, step = choose(goes_back, (*earlier[:2], earlier[2] / 2), (point, tangent, step))
+        return State(
+            state.origin,
+            point,
+            tangent,
+            step,
+            *record,
+            turns,
+            earlier,
+            rejections,
+            state.has_gone_back | goes_back,
+        )
 
     def is_exhausted(self, state: State) -> Array:
         is_stuck = jnp.isnan(state.step) | (state.turns > _MOST_TURNS) | (state.idle > self.patience)

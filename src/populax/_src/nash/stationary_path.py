@@ -14,8 +14,8 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.linalg import lu_factor, lu_solve
 
+from populax._src.engine.dense import factorise
 from populax._src.engine.flat import Flat, Frozen
 from populax._src.engine.flow import PerPopulation
 from populax._src.engine.policies import normalise
@@ -26,7 +26,14 @@ from populax._src.nash.derivatives import linearise
 from populax._src.nash.krylov import solve_linear
 from populax._src.nash.path import Correction, Path, Point, State
 
-_BARRIER = 10.0
+
+def sharpness(flat: Flat) -> int:
+    """The barrier at depth 0, which is the spread of the rewards, in the path's own unit of reward.
+
+    That unit sets how a Newton step trades probability against slack. It should be what one state's choice
+    does to rewards through the crowd, and that falls with the state's mass. So it shrinks as states are added.
+    """
+    return 4 * flat.size
 
 
 class _Sizes(NamedTuple):
@@ -49,6 +56,7 @@ class StationaryPath(Path):
     growth: ClassVar[tuple[float, ...]] = (2, 2, 1.3, 1, 0.7, 0.7, 0.7, 0.7)
     contraction: ClassVar[float] = 2
     alignment: ClassVar[float] = 0.5
+    goes_back: ClassVar[bool] = True
 
     joint: Any
     groups: Any
@@ -94,6 +102,10 @@ class StationaryPath(Path):
         across = jnp.append(state.tangent.seen, state.tangent.depth)  # type: ignore[arg-type]
         accuracy = jnp.clip(100 * jnp.exp(-point.depth), 1e-7, 0.1 * jnp.minimum(step, 1) / self.caution)
 
+        leeway = (
+            jnp.where(state.has_gone_back, 0.3, 1) / self.caution
+        )  # For any probability, relative to itself.
+
         def operator(guess: Array) -> Array:
             return jnp.append(guess[:-1] - response(guess[:-1], guess[-1], 0.0)[0].seen, across @ guess)
 
@@ -108,13 +120,16 @@ class StationaryPath(Path):
             return (
                 change._replace(law=law, seen=found[:-1]),
                 size,
-                (size < accuracy) & (sizes.relative < 0.3 / self.caution),
+                (size < accuracy) & (sizes.relative < leeway),
             )
 
         def next_solve(carry: tuple[Correction, Array]) -> tuple[Correction, Array]:
             found, count = carry
             change, size, is_close = solve(count == 1)
-            first, second = Correction(change, size, is_enough | is_close, change), found._replace(tangent=change)
+            first, second = (
+                Correction(change, size, is_enough | is_close, change),
+                found._replace(tangent=change),
+            )
             return jax.tree.map(lambda a, b: jnp.where(count == 0, a, b), first, second), count + 1
 
         # One loop for the correction and, if that is enough, the tangent, so that the solve is compiled once.
@@ -124,7 +139,7 @@ class StationaryPath(Path):
         )[0]
 
     def _barrier(self, flat: Flat, depth: Array) -> Array:
-        return _BARRIER / flat.actions * jnp.exp(-depth)
+        return sharpness(flat) / flat.actions * jnp.exp(-depth)
 
     def _choice(self, flat: Flat, point: Point, heat: Any = 0.0) -> Choice:
         return Choice.at(point.z, self._barrier(flat, point.depth), flat.allowed(0), heat)
@@ -151,31 +166,38 @@ class StationaryPath(Path):
         q_residual = choice.residual(q, values)
         q_slope = 2 * fade**2 * (flat.world.discount * frozen.expect(values) - heat * safe_log(choice.policy))
         identity = jnp.eye(flat.size)
-        value_factors = lu_factor(identity - discount * frozen.chain(choice.weights))
+        solve_values = factorise(identity - discount * frozen.chain(choice.weights))
         moves = frozen.chain(choice.policy) * (
             1 - identity
         )  # Between different states: slow rates keep their digits.
-        generator = moves.T - identity * moves.sum(axis=1)
+        leaving = moves.sum(axis=1)
         detour = fade * (self.joint.sum(axis=0) - flat.initial)
-        net, pull = generator @ law, flat.initial + detour - law
+        net, pull = law @ moves - leaving * law, flat.initial + detour - law
         law_residual, law_slope = net + restart * (pull - net), -restart * (self.rate * (pull - net) + detour)
+
         # In each group, the fullest state's balance follows from the others', and gives way to the group's mass.
-        together = self.groups[:, None] == self.groups
-        is_fullest = jnp.where(together, law, -1).argmax(axis=1) == jnp.arange(flat.size)
-        balance = jnp.maximum(restart, 1e-14) * identity - (1 - restart) * generator
-        law_factors, mass_residual = (
-            lu_factor(jnp.where(is_fullest[:, None], together, balance)),
-            together @ pull,
+        def by_group(vector: Array) -> Array:
+            return jax.ops.segment_sum(vector, self.groups, flat.size)[self.groups]
+
+        states = jnp.arange(flat.size)
+        is_top = law == jax.ops.segment_max(law, self.groups, flat.size)[self.groups]
+        is_fullest = (
+            jax.ops.segment_min(jnp.where(is_top, states, flat.size), self.groups, flat.size)[self.groups]
+            == states
         )
+        held = jnp.maximum(restart, 1e-14) + is_fullest + (1 - restart) * leaving
+        solve_law = factorise(identity * held - (1 - restart) * moves, transposed=True)
+        refill = solve_law(is_fullest.astype(law.dtype))
 
         def response(dseen: Array, deepen: Any, mend: Any) -> tuple[Point, _Sizes]:
             dq, dmoved = derivative(dseen)
             dq += mend * q_residual + deepen * q_slope
-            dv = lu_solve(value_factors, choice.value_change(dq, mend, deepen))
+            dv = solve_values(choice.value_change(dq, mend, deepen))
             dpolicy, dz = choice.change(dq + discount * frozen.expect(dv) - dv, mend, deepen)
             shifted = frozen.push(law * dpolicy) - law * dpolicy.sum(axis=0) + dmoved
             sources = (1 - restart) * shifted + mend * law_residual + deepen * law_slope
-            dlaw = lu_solve(law_factors, jnp.where(is_fullest, mend * mass_residual, sources))
+            dlaw = solve_law(sources)
+            dlaw += refill * by_group(mend * pull - dlaw) / by_group(refill)
             djoint = (1 - restart) * (dlaw * choice.policy + law * dpolicy) + deepen * self.rate * restart * (
                 joint - self.joint
             )

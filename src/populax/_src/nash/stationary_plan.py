@@ -17,7 +17,7 @@ from populax._src.engine.policies import normalise
 from populax._src.nash.campaign import Campaign, Stage
 from populax._src.nash.derivatives import has_derivatives
 from populax._src.nash.fixed_point import FixedPoint
-from populax._src.nash.stationary_path import StationaryPath
+from populax._src.nash.stationary_path import StationaryPath, sharpness
 
 _ATTEMPTS, _STEPS, _RESPONSES = 8, 100, 10
 _MISTAKES_LAST, _RESTARTS_LAST = 2.0, 0.6
@@ -62,7 +62,7 @@ def _path(campaign: Campaign, structure: _Structure, attempt: int) -> Stationary
     joint = joint * (np.bincount(groups, structure.initial) / np.where(held > 0, held, 1))[groups]
     rate = _MISTAKES_LAST if structure.is_reversible == (attempt % 4 != 2) else _RESTARTS_LAST
     return StationaryPath(
-        scale=np.float64(structure.scale),
+        scale=np.float64(structure.scale / sharpness(flat)),
         patience=np.float64(np.inf),
         exact=not campaign.has_stuck_path and has_derivatives(flat.world),
         joint=joint,
@@ -93,11 +93,11 @@ def _survey(flat: Flat, temperature: float) -> _Structure:
     _, cycles = csgraph.connected_components(links, connection="strong")
     # A set of states in which one can stay, but to which one can never return; or two such ends in one group.
     is_inside = cycles[links.row] == cycles[links.col]
-    lasting = np.unique(links.row[is_inside], return_index=False)
+    lasting = np.unique(links.row[is_inside])
     is_reversible = len(set(cycles[lasting])) == len(set(groups[lasting]))
     pooled = np.concatenate([table[(uniform > 0) & is_reached] for table in (rewards, tilted)])
     return _Structure(
-        uniform, initial, is_reached, groups, is_reversible, max(_spread(pooled), temperature) / 10 or 1.0
+        uniform, initial, is_reached, groups, is_reversible, max(_spread(pooled), temperature) or 1.0
     )
 
 

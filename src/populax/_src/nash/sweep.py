@@ -64,7 +64,9 @@ class Sweep(Solver):
 
         def ahead(old: Array, part: Values) -> Array:
             kicked = part.best_v + size * 3.5 * (scrambled(count, old.shape, dtype) - 0.5)
-            return old + jnp.where(kicks, 1, state.weight) * (jnp.vstack([kicked[1:], part.terminal[None]]) - old)
+            return old + jnp.where(kicks, 1, state.weight) * (
+                jnp.vstack([kicked[1:], part.terminal[None]]) - old
+            )
 
         weight = jnp.where(kicks, jnp.minimum(1, 0.1 ** (2 * damping - 1)), state.weight)
         mark = jnp.where(kicks, jnp.inf, jnp.where(is_due | (state.mark == jnp.inf), error, state.mark))
