@@ -1,3 +1,8 @@
+import os
+
+# The tests run in parallel, and idle BLAS threads spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import jax
 import pytest
 from hypothesis import HealthCheck, settings

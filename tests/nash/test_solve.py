@@ -171,3 +171,7 @@ def test_progress_goes_to_a_function_or_to_stderr(capsys):
     px.solve(Line(), progress=True)
     out, err = capsys.readouterr()
     assert (out, "exploitability" in err) == ("", True)
+
+
+def test_any_policy_meets_an_infinite_tolerance():
+    assert px.solve(Line(), tol=np.inf).iterations == 0

@@ -103,7 +103,7 @@ class Run:
     def forget_best(self) -> None:
         """Look for a new best from here on. The old one's arrays are left as they are."""
         blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), self.loop.best)
-        self.loop = self.loop._replace(best=blank, best_error=np.float64(np.inf))
+        self.loop = self.loop._replace(best=blank, best_error=jax.device_put(np.float64(np.inf)))
 
 
 class _Limits(NamedTuple):

@@ -12,6 +12,7 @@ from populax._src.engine.flow import PerPopulation, advance
 from populax._src.engine.kernels import Kernel
 from populax._src.engine.trees import choose
 from populax._src.engine.world import World
+from populax._src.model.callbacks import call_host
 
 Chooser = Callable[[PerPopulation], PerPopulation]
 """Gives everybody's choices, (C, A, S), for their states, (C, S)."""
@@ -58,7 +59,7 @@ def settle(world: World, chooser: Chooser, *, sees_field: bool = False) -> PerPo
         change: PerPopulation
         weight: Array
         size: Array
-        count: Array
+        steps: Array
 
     def relax(now: Relaxing) -> Relaxing:
         limit = frozen_limit(world, now.states, chooser(now.states))
@@ -66,12 +67,12 @@ def settle(world: World, chooser: Chooser, *, sees_field: bool = False) -> PerPo
         turns_back = sum(jax.tree.leaves(jax.tree.map(jnp.vdot, change, now.change))) < 0
         weight = jnp.where(turns_back, now.weight / 2, jnp.minimum(1, 1.2 * now.weight))
         later = jax.tree.map(lambda old, new: (1 - weight) * old + weight * new, now.states, limit)
-        return Relaxing(choose(size > _SETTLED, later, now.states), change, weight, size, now.count + 1)
+        return Relaxing(choose(size > _SETTLED, later, now.states), change, weight, size, now.steps + 1)
 
     one = jnp.ones((), world.discount.dtype)
     first = Relaxing(states, jax.tree.map(jnp.zeros_like, states), one, one, jnp.int32(0))
     return jax.lax.while_loop(
-        lambda now: (now.size > _SETTLED) & (now.count < _MOST_RELAXATIONS), relax, first
+        lambda now: (now.size > _SETTLED) & (now.steps < _MOST_RELAXATIONS), relax, first
     ).states
 
 
@@ -95,28 +96,13 @@ def _follow(world: World, chooser: Chooser, states: PerPopulation) -> PerPopulat
 def _on_host(kernel: Kernel, choice: Array, law: Array) -> Array:
     """`chains.long_run_law`, whose graph algorithms and sparse matrices JAX lacks."""
     leaves, structure = jax.tree.flatten((kernel, choice, law))
-    types = [leaf.dtype for leaf in leaves]
 
-    def limit(*words: Any) -> np.ndarray:
+    def limit(*arrays: np.ndarray) -> list[np.ndarray]:
         from populax._src.engine import chains  # SciPy is slow to import.
 
-        arrays = [
-            np.asarray(a).view(t)[..., 0] if t.itemsize == 8 else np.asarray(a)
-            for a, t in zip(words, types, strict=True)
-        ]
         kernel, choice, law = jax.tree.unflatten(structure, arrays)
-        is_sound = all(np.isfinite(array).all() for array in arrays)
-        found = (
-            chains.long_run_law(chains.under_policy(chains.as_matrix(kernel), choice), law)
-            if is_sound
-            else law * np.nan
-        )
-        return np.asarray(found, np.float64)[:, None].view(np.uint32)
+        if not all(np.isfinite(array).all() for array in arrays):
+            return [law * np.nan]
+        return [chains.long_run_law(chains.under_policy(chains.as_matrix(kernel), choice), law)]
 
-    # As pairs of 32-bit words, since the thread that runs a callback may have float64 turned off.
-    words = [
-        jax.lax.bitcast_convert_type(leaf, jnp.uint32) if leaf.dtype.itemsize == 8 else leaf for leaf in leaves
-    ]
-    shape = jax.ShapeDtypeStruct((len(law), 2), jnp.uint32)
-    found = jax.pure_callback(limit, shape, *words, vmap_method="sequential")
-    return jax.lax.bitcast_convert_type(found, jnp.float64).astype(law.dtype)
+    return call_host(limit, [jax.typeof(law)], leaves, "sequential")[0]

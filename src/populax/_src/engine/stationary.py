@@ -47,11 +47,11 @@ def read_stationary(problem: Problem, policy: Any, distribution: Any = None) -> 
 
 def _is_stationary(problem: Problem, policy: Any, law: np.ndarray) -> bool:
     chain = chains.under_policy(_frozen(problem, policy, law)[1], np.asarray(policy[0])[0, 0])
-    return np.abs(chains.long_run_law(chain, law) - law).sum() <= STATIONARITY_TOL
+    return _stationarity(chain, law) <= STATIONARITY_TOL
 
 
 def certify_stationary(
-    problem: Problem, policy: Policy, law: np.ndarray, *, with_worst: bool = False
+    problem: Problem, policy: Policy, law: np.ndarray, *, with_range: bool = False
 ) -> Certificate:
     """Evaluate a policy in the decision process that is frozen at `law`. Values are averaged over `law`."""
     rewards, matrix = _frozen(problem, policy, law)
@@ -61,11 +61,9 @@ def certify_stationary(
         float(problem.world.discount),
     )
     allowed = np.ones(table.shape, bool) if mask is None else np.asarray(mask)[0]
-    is_open = allowed.any(axis=0)
+    is_open, initial = allowed.any(axis=0), np.asarray(problem.world.populations[0].initial)[0]
     if not is_open.all():
-        reached = chains.reachable(
-            chains.under_policy(matrix, allowed), law + np.asarray(problem.world.populations[0].initial)[0]
-        )
+        reached = chains.reachable(chains.under_policy(matrix, allowed), law + initial)
         for state in np.flatnonzero(reached & ~is_open)[:1]:
             raise dead_end(problem, None, state)
     chain = chains.under_policy(matrix, table)
@@ -73,19 +71,26 @@ def certify_stationary(
     best_q = np.where(is_open, chains.optimal_q(matrix, rewards, allowed, discount, values), 0)
     regret = (table * np.where(allowed, best_q.max(axis=0) - best_q, 0)).sum(axis=0)
     exploitability = max(law @ chains.discounted_sum(chain, regret, discount), 0)
+    best = worst = None
+    if with_range:  # From `initial` too, since the law may sit where no choice matters any more.
+        least = -np.where(
+            is_open, chains.optimal_q(matrix, -rewards, allowed, discount, -values).max(axis=0), 0
+        )
+        best, worst = ((law + initial) / 2 @ returns for returns in (best_q.max(axis=0), least))
     return Certificate(
         distribution=law,
         values=values,
         best_actions=np.where(is_open, best_q.argmax(axis=0), -1).astype(np.int32),
         value=law @ values,
         exploitability=exploitability,
-        best=law @ values + exploitability,
-        worst=-law
-        @ np.where(is_open, chains.optimal_q(matrix, -rewards, allowed, discount, -values).max(axis=0), 0)
-        if with_worst
-        else None,
-        stationarity=float(np.abs(chains.long_run_law(chain, law) - law).sum()),
+        best=best,
+        worst=worst,
+        stationarity=_stationarity(chain, law),
     )
+
+
+def _stationarity(chain: chains.Matrix, law: np.ndarray) -> float:
+    return float(np.abs(chains.long_run_law(chain, law) - law).sum())
 
 
 def _frozen(problem: Problem, policy: Policy, law: np.ndarray) -> tuple[np.ndarray, chains.Matrix]:

@@ -15,6 +15,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
+from populax._src.model.callbacks import call_host
 from populax._src.model.products import is_small_product, product
 
 # Derivative rules are new closures at each trace. The function that they belong to is compared.
@@ -37,13 +38,16 @@ class Operation:
 
     def apply(self, *values: Any) -> list[Any]:
         primitive = self.equation.primitive
+        params = self.equation.params
+        if primitive.name == "pure_callback":
+            return call_host(params["callback"], params["result_avals"], values, params["vmap_method"])
         if primitive is core.primitives.dot_general_p and all(
             jax.typeof(value).dtype == np.float64 for value in values
         ):
-            summed, (batch, _) = self.equation.params["dimension_numbers"]
+            summed, (batch, _) = params["dimension_numbers"]
             if not batch and is_small_product(np.shape(values[0]), np.shape(values[1]), summed[0]):
                 return [product(values[0], values[1], summed)]
-        result = primitive.bind(*values, **primitive.get_bind_params(self.equation.params))
+        result = primitive.bind(*values, **primitive.get_bind_params(params))
         return result if primitive.multiple_results else [result]
 
 

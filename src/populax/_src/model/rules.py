@@ -94,7 +94,8 @@ def trace_rule(
 ) -> Rule:
     """Trace `function(owner, t, state, action, field)`, with the arrays of `owner` as inputs.
 
-    `joint` is the shape (S, A) of the field's joint law, or None where there is none. `actions` are their names.
+    `joint` is the shape (S, A) of the field's joint law, or None where there is none.
+    `actions` are their names.
     """
     leaves, structure = jax.tree.flatten(owner)
     arrays = [leaf for leaf in leaves if eqx.is_array(leaf)]

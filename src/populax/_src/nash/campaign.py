@@ -81,14 +81,14 @@ class Campaign:
         key = policy if isinstance(policy, str) else "start"
         if key not in self._settled:  # Finding the law may take as long as several iterations.
             table, law = stationary.read_stationary(self.problem, policy)
-            self._settled[key] = Candidate(table, (law[None],))
-        return self._settled[key]  # type: ignore[arg-type]
+            self._settled[key] = Candidate(table, (jax.device_put(law[None]),))
+        return self._settled[key]
 
     def start(self) -> Candidate:
         """Made anew for each stage, since on a large game it is too big to keep."""
         return self._candidate("uniform" if self.given_start is None else self.given_start)
 
-    def certify(self, candidate: Candidate, *, with_worst: bool = False) -> Certificate:
+    def certify(self, candidate: Candidate, *, with_range: bool = False) -> Certificate:
         """The certificate without any temperature."""
         plain = self.problem.with_temperature(0)
         if candidate.law is None:
@@ -96,13 +96,13 @@ class Campaign:
         from populax._src.engine import stationary
 
         return stationary.certify_stationary(
-            plain, candidate.policy, np.array(candidate.law[0])[0], with_worst=with_worst
+            plain, candidate.policy, np.array(candidate.law[0])[0], with_range=with_range
         )
 
     @functools.cached_property
     def uniform(self) -> Certificate:
         """The uniform policy's scalars, which give a game its scale."""
-        found = self.certify(self._candidate("uniform"), with_worst=True)
+        found = self.certify(self._candidate("uniform"), with_range=True)
         return found._replace(distribution=None, values=None, best_actions=None)
 
     @property
@@ -153,7 +153,7 @@ class Campaign:
     def resumed(self, tol: float) -> "Campaign":
         """A copy to go on with. The driver overwrites the arrays that it is given, so they are copied too."""
         runs = {
-            key: dataclasses.replace(run, loop=jax.tree.map(copy.copy, run.loop))
+            key: dataclasses.replace(run, loop=jax.tree.map(copy.copy, run.loop), errors=[], seconds=[])
             for key, run in self.runs.items()
         }
         status = (

@@ -16,7 +16,7 @@ class _Krylov(NamedTuple):
     direction: Array
     directions: Array
     images: Array
-    count: Array
+    steps: Array
 
 
 def solve_linear(operator: Callable[[Array], Array], target: Array, accuracy: float) -> Array:
@@ -29,7 +29,7 @@ def solve_linear(operator: Callable[[Array], Array], target: Array, accuracy: fl
 
     def goes_on(now: _Krylov) -> Array:
         enough = jnp.maximum(accuracy * size(now.solution), 1e-15 * size(target))
-        return (size(now.residual) > enough) & (now.count < most)
+        return (size(now.residual) > enough) & (now.steps < most)
 
     def step(now: _Krylov) -> _Krylov:
         direction = now.direction / size(now.direction)
@@ -43,8 +43,8 @@ def solve_linear(operator: Callable[[Array], Array], target: Array, accuracy: fl
         residual = now.residual - share * image
         # The residual is the better next direction, unless it has hardly changed and so adds nothing new.
         following = jnp.where(size(residual) < 0.9 * size(now.residual), residual, image)
-        directions, images = now.directions.at[now.count].set(direction), now.images.at[now.count].set(image)
-        return _Krylov(now.solution + share * direction, residual, following, directions, images, now.count + 1)
+        directions, images = now.directions.at[now.steps].set(direction), now.images.at[now.steps].set(image)
+        return _Krylov(now.solution + share * direction, residual, following, directions, images, now.steps + 1)
 
     basis = jnp.zeros((most, len(target)), target.dtype)
     return jax.lax.while_loop(

@@ -67,7 +67,7 @@ class _Correcting(NamedTuple):
     size: Array
     is_done: Array
     has_failed: Array
-    count: Array
+    corrections: Array
 
 
 class Path(Solver):
@@ -138,14 +138,14 @@ class Path(Solver):
             found = self.correct(flat, state, now.point, step, only_turns)
             point = self.move(flat, state.origin, now.point, found.change, 1.0, predicts=False)
             bound = jnp.minimum(self.limits(step)[2], self.contraction * now.size)
-            has_failed = ~(found.size < bound) | (now.count + 1 == len(self.growth))
+            has_failed = ~(found.size < bound) | (now.corrections + 1 == len(self.growth))
             return _Correcting(
                 choose(only_turns, now.point, point),
                 found.tangent,
                 found.size,
                 found.is_enough,
                 has_failed,
-                now.count + 1,
+                now.corrections + 1,
             )
 
         reach = jnp.where(only_turns, 2 * state.step, state.step)
@@ -159,7 +159,7 @@ class Path(Solver):
         cosine = self.inner(state.point, tangent, state.tangent)
         is_accepted = trial.is_done & (cosine > jnp.where(only_turns, -jnp.inf, self.alignment))
         point, tangent = choose(is_accepted, (trial.point, tangent), (state.point, state.tangent))
-        grown = jnp.minimum(longest, state.step * jnp.array(self.growth)[trial.count - 1])
+        grown = jnp.minimum(longest, state.step * jnp.array(self.growth)[trial.corrections - 1])
         after_turning = jnp.where(is_accepted, jnp.where(is_first, first, _AFTER_CORNER), jnp.nan)
         step = jnp.where(only_turns, after_turning, jnp.where(is_accepted, grown, state.step / 2))
         record = choose(

@@ -51,7 +51,14 @@ class Search(Task):
             lambda: advance(self.world, 0, law, choices)[0],
         )
         excess, unit = distance(law, later) / STATIONARITY_TOL, jnp.maximum(scored.exploitability, tol)
-        return state, scored.exploitability, jnp.where(excess <= 0.99, 0.0, excess * jnp.maximum(unit, 1e-300))
+        # The certificate cannot see states that the population has left for good. A policy that throws
+        # everybody into an absorbing state would pass it, so the gain from `initial` must be small too.
+        parts = zip(self.world.populations, scored.values, strict=True)
+        at_start = self.world.mean(
+            (one.initial * (part.best_v - part.v)[0]).sum(axis=-1) for one, part in parts
+        )
+        penalty = jnp.where(excess <= 0.99, 0.0, excess * jnp.maximum(unit, 1e-300))
+        return state, scored.exploitability, penalty + jnp.where(at_start <= 100 * tol, 0.0, at_start)
 
     def is_exhausted(self, state: Any) -> Any:
         return self.solver.is_exhausted(state)

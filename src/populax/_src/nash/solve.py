@@ -29,11 +29,12 @@ from populax._src.nash.registry import read_solver
 from populax._src.nash.search import Candidate
 from populax._src.nash.solver import Solver
 
+_CERTIFICATIONS = 3
 _ADVICE = {
     "max_iterations": "Raise `max_iterations`, or go on with `start=solution`.",
     "max_seconds": "Raise `max_seconds`, or go on with `start=solution`.",
     "interrupted": "Go on with `start=solution`.",
-    "stalled": "Try another solver or another `start`; with a budget, a run is never stopped as stalled.",
+    "stalled": "With `max_seconds` it keeps trying. Or try another `start`, or a `temperature`.",
     "diverged": "The solver's numbers overflowed: use a smaller step.",
     "precision": "The solver's own arithmetic showed convergence, but the float64 certificate does not.",
 }
@@ -93,20 +94,24 @@ def solve(
             what = f"{problem.layout.name}, a stationary game of {problem.layout.states.size:,} states,"
             require_memory(64 * problem.layout.states.size**2, what, "Use fewer states, or a finite horizon.")
         campaign = Campaign(problem, problem.with_dtype(dtype) if problem.layout.horizon else problem, start)
-        campaign.tol = _default_tol(campaign.uniform) if tol is None else tol
+        tol = campaign.tol = _default_tol(campaign.uniform) if tol is None else tol
         campaign = _continued(start, campaign, solver, budget) or campaign
-        with budget.catching_interrupt():
-            campaign.follow(_stages(solver, campaign, budget), budget)
-        fields = _certified_best(campaign)
-    error = fields["regularised_exploitability" if temperature else "exploitability"]
-    converged = error <= campaign.tol and (fields["stationarity"] or 0) <= STATIONARITY_TOL
+        for _ in range(_CERTIFICATIONS):
+            with budget.catching_interrupt():
+                campaign.follow(_stages(solver, campaign, budget), budget)
+            fields = _certified_best(campaign)
+            error = fields["regularised_exploitability" if temperature else "exploitability"]
+            converged = error <= tol and (fields["stationarity"] or 0) <= STATIONARITY_TOL
+            if converged or campaign.status != Status.CONVERGED or campaign.best_error == 0:
+                break
+            campaign = campaign.resumed(campaign.best_error / 4)  # The solver's own rounding flattered it.
     history = campaign.history
     solution = Solution(
         **fields,
         temperature=temperature,
-        tol=campaign.tol,
+        tol=tol,
         converged=converged,
-        status="converged" if converged else _why_short(campaign, solver, budget),
+        status="converged" if converged else _why_short(campaign, solver, budget, tol),
         iterations=len(history) - 1,
         seconds=budget.seconds,
         solver=solver.name,
@@ -118,7 +123,8 @@ def solve(
         drift = "" if solution.stationarity is None else f" Its stationarity is {solution.stationarity:.3g}."
         warn(
             f"{solution.game} did not converge ({solution.status}): its exploitability is {error:.3g} after "
-            f"{solution.iterations} iterations, and tol is {solution.tol:.3g}.{drift} {_ADVICE[solution.status]}",
+            f"{solution.iterations} iterations, and tol is {solution.tol:.3g}.{drift} "
+            + _ADVICE[solution.status],
             ConvergenceWarning,
         )
     return solution
@@ -190,8 +196,8 @@ def _in_float64(candidate: Candidate) -> Candidate:
     return Candidate(tuple(table / np.maximum(table.sum(axis=-2, keepdims=True), 0.5) for table in tables))
 
 
-def _why_short(campaign: Campaign, solver: Any, budget: Budget) -> str:
-    if campaign.status == Status.CONVERGED:
+def _why_short(campaign: Campaign, solver: Any, budget: Budget, tol: float) -> str:
+    if campaign.best_error <= tol and budget.verdict() is None:
         return "precision"
     if campaign.status == Status.FAULT and not isinstance(solver, Automatic):
         return "diverged"

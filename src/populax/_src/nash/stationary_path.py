@@ -175,7 +175,7 @@ class StationaryPath(Path):
         net, pull = law @ moves - leaving * law, flat.initial + detour - law
         law_residual, law_slope = net + restart * (pull - net), -restart * (self.rate * (pull - net) + detour)
 
-        # In each group, the fullest state's balance follows from the others', and gives way to the group's mass.
+        # The balance of each group's fullest state follows from the others', and gives way to the group's mass.
         def by_group(vector: Array) -> Array:
             return jax.ops.segment_sum(vector, self.groups, flat.size)[self.groups]
 

@@ -35,15 +35,19 @@ class _Structure(NamedTuple):
 
 
 def stationary_stages(campaign: Campaign, *, is_limited: bool) -> Iterator[Stage]:
-    """Newton paths, each more cautious than the last, and plain best responses where moves cannot be undone."""
+    """Newton paths, each more cautious than the last, and plain best responses.
+
+    A path forgets where it began. So responses go first after a given start, and where moves cannot be undone.
+    """
     structure = _survey(Flat(campaign.problem.world), campaign.problem.temperature)
-    responses = Stage("responses", FixedPoint, most=_RESPONSES, is_precise=True)
-    if not structure.is_reversible:
+    responses = Stage("responses", FixedPoint, patience=1, most=_RESPONSES, is_precise=True)
+    responds_first = campaign.given_start is not None or not structure.is_reversible
+    if responds_first:
         yield responses
     for attempt in itertools.count() if is_limited else range(_ATTEMPTS):
         path = functools.partial(_path, campaign, structure, attempt)
         yield Stage("path", path, most=_STEPS * 2 ** min(attempt, 4), is_precise=True, is_new=True)
-        if attempt == 0 and structure.is_reversible:
+        if attempt == 0 and not responds_first:
             yield responses
 
 
@@ -83,9 +87,9 @@ def _sample(flat: Flat, weights: Array) -> tuple[Array, Array, Array, Array]:
 
 
 def _survey(flat: Flat, temperature: float) -> _Structure:
-    uniform, initial, rewards, links = map(np.asarray, call(_sample, flat, np.ones(flat.size)))
+    uniform, initial, rewards, is_linked = map(np.asarray, call(_sample, flat, np.ones(flat.size)))
     tilted = np.asarray(call(_sample, flat, np.linspace(0.5, 1.5, flat.size))[2])
-    links = sparse.csr_array(links)
+    links = sparse.csr_array(is_linked)
     is_reached = chains.reachable(links, initial)
     links = (sparse.diags_array(is_reached.astype(float)) @ links).tocoo()
     links.eliminate_zeros()

@@ -22,7 +22,7 @@ class State(NamedTuple):
     policy: Policy
     ahead: PerPopulation
     """The best response's V after each decision, against the last flow."""
-    count: Array
+    sweeps: Array
     weight: Array
     mark: Array
     """The exploitability when this period began."""
@@ -56,7 +56,7 @@ class Sweep(Solver):
         return feedback_flow(world, choose, (state.policy, state.ahead))[1]
 
     def update(self, world: World, state: State, policy: Policy, scored: Score) -> State:
-        dtype, count, error = world.discount.dtype, state.count + 1, scored.exploitability
+        dtype, count, error = world.discount.dtype, state.sweeps + 1, scored.exploitability
         is_due = count % _PERIOD == 0
         kicks = is_due & ~(error < state.mark / 2)
         size, damping = scrambled(-count, (2,), dtype)
