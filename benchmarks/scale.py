@@ -18,7 +18,10 @@ def measure(size, horizon, solver):
     warnings.simplefilter("ignore", px.ConvergenceWarning)
     game = px.games.make("crowd-modelling-2d", size=size, horizon=horizon)
     solution = px.solve(game, solver, max_iterations=20, progress=False)
-    seconds = np.ptp(solution.history.seconds) / solution.iterations
+    steps = np.diff(solution.history.seconds)
+    seconds = steps[solution.history.stage[1:] == solution.history.stage[:-1]][
+        -10:
+    ].mean()  # Without compilation.
     return {"seconds": seconds, "GiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20}
 
 

@@ -1,8 +1,11 @@
 """Bench-MFG's mirror descent at its defaults. Takes one JSON argument, and prints one JSON object."""
 
 import json
+import os
 import sys
 import time
+
+os.environ["TQDM_DISABLE"] = "1"
 
 import benchmfg
 

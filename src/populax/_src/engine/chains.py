@@ -68,7 +68,9 @@ def optimal_q(
 
     values = guess
     while True:
-        improved = values
+        improved = np.where(is_open, (q := q_of(values)).max(axis=0), 0)
+        if not (improved - values).max() > 8 * np.finfo(float).eps * np.abs(values).max():
+            return q
         for _ in range(_BELLMAN_STEPS):  # Far cheaper than a factorisation, and they save many.
             improved = np.where(is_open, q_of(improved).max(axis=0), 0)
         actions = q_of(improved).argmax(axis=0)
@@ -88,8 +90,11 @@ def long_run_law(chain: Matrix, start: np.ndarray) -> np.ndarray:
     spread by its own stationary law.
     """
     visited = np.flatnonzero(reachable(chain, start))
-    chain = chain[visited][:, visited].tocoo()
+    chain = chain[visited][:, visited]
     count, classes = csgraph.connected_components(chain, connection="strong")
+    if count == 1:
+        return np.bincount(visited, _stationary_law(chain), len(start))
+    chain = chain.tocoo()
     is_closed = np.ones(count, bool)
     is_closed[classes[chain.row[classes[chain.row] != classes[chain.col]]]] = False
     masses = _absorbed(chain, start[visited], classes, is_closed)

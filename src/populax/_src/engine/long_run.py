@@ -25,6 +25,14 @@ _DYNAMICS_WORK, _FEWEST_STEPS, _MOST_STEPS = 2e7, 200, 200_000
 _MOST_RELAXATIONS = 200
 
 
+class _Relaxing(NamedTuple):
+    states: PerPopulation
+    change: PerPopulation
+    weight: Array
+    size: Array
+    steps: Array
+
+
 def frozen_limit(world: World, states: PerPopulation, choices: PerPopulation) -> PerPopulation:
     """The long-run average law of the chain that is frozen at `states` and started from there."""
     parts = zip(world.populations, states, choices, world.fields(states, choices), strict=True)
@@ -51,26 +59,21 @@ def settle(world: World, chooser: Chooser, *, sees_field: bool = False) -> PerPo
     is reached. If they are periodic or too slow, the law then relaxes to that of its own frozen chain.
     """
     states = tuple(population.initial for population in world.populations)
-    if sees_field or any(population.moves_with_field for population in world.populations):
-        states = _follow(world, chooser, states)
+    if not sees_field and not any(population.moves_with_field for population in world.populations):
+        limit = frozen_limit(world, states, chooser(states))
+        return choose(jnp.isfinite(distance(limit, states)), limit, states)
+    states = _follow(world, chooser, states)
 
-    class Relaxing(NamedTuple):
-        states: PerPopulation
-        change: PerPopulation
-        weight: Array
-        size: Array
-        steps: Array
-
-    def relax(now: Relaxing) -> Relaxing:
+    def relax(now: _Relaxing) -> _Relaxing:
         limit = frozen_limit(world, now.states, chooser(now.states))
         change, size = jax.tree.map(jnp.subtract, limit, now.states), distance(limit, now.states)
         turns_back = sum(jax.tree.leaves(jax.tree.map(jnp.vdot, change, now.change))) < 0
         weight = jnp.where(turns_back, now.weight / 2, jnp.minimum(1, 1.2 * now.weight))
         later = jax.tree.map(lambda old, new: (1 - weight) * old + weight * new, now.states, limit)
-        return Relaxing(choose(size > _SETTLED, later, now.states), change, weight, size, now.steps + 1)
+        return _Relaxing(choose(size > _SETTLED, later, now.states), change, weight, size, now.steps + 1)
 
     one = jnp.ones((), world.discount.dtype)
-    first = Relaxing(states, jax.tree.map(jnp.zeros_like, states), one, one, jnp.int32(0))
+    first = _Relaxing(states, jax.tree.map(jnp.zeros_like, states), one, one, jnp.int32(0))
     return jax.lax.while_loop(
         lambda now: (now.size > _SETTLED) & (now.steps < _MOST_RELAXATIONS), relax, first
     ).states

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import ClassVar
 
 import equinox as eqx
@@ -13,7 +13,7 @@ from populax._src.engine.flat import Flat
 from populax._src.engine.world import World
 from populax._src.nash.campaign import Campaign, Stage
 from populax._src.nash.chebyshev import Chebyshev
-from populax._src.nash.derivatives import has_derivatives
+from populax._src.nash.finite_path import FinitePath
 from populax._src.nash.sweep import Sweep
 
 PATIENCE = 2000
@@ -50,20 +50,16 @@ class Automatic(eqx.Module):
         if evaluation > _COSTLY_EVALUATION:  # A few sweeps may then save far more than they cost to compile.
             yield Stage("first sweeps", sweep, patience=1, most=_SWEEPS)
         if system > _COSTLIEST_SYSTEM:
-            for _ in _rounds(1, is_limited):
-                yield Stage("chebyshev", Chebyshev, start=None, patience=PATIENCE)
-                yield Stage("sweep", sweep, most=_SWEEPS)
+            yield Stage("chebyshev", Chebyshev, patience=PATIENCE)
+            yield Stage("sweep", sweep, most=_SWEEPS)
+            if is_limited:
+                yield Stage("chebyshev", Chebyshev, start=lambda: campaign.best)
             return
         yield Stage("chebyshev", Chebyshev, patience=int(np.clip(20 * system / evaluation, 200, PATIENCE)))
-        for number in _rounds(
-            int(np.clip(_WORK_WITHOUT_BUDGET / (8 * _PATH_STEPS * system), 1, _MOST_ROUNDS)), is_limited
-        ):
+        rounds = int(np.clip(_WORK_WITHOUT_BUDGET / (8 * _PATH_STEPS * system), 1, _MOST_ROUNDS))
+        for number in itertools.count() if is_limited else range(rounds):
             yield Stage("sweep", sweep, most=_SWEEPS)
             yield from _paths(campaign, number)
-
-
-def _rounds(count: int, is_limited: bool) -> Iterable[int]:
-    return itertools.count() if is_limited else range(count)
 
 
 def _scale(campaign: Campaign) -> np.float64:
@@ -71,32 +67,29 @@ def _scale(campaign: Campaign) -> np.float64:
 
 
 def _paths(campaign: Campaign, number: int) -> Iterator[Stage]:
-    """A new local path from this round's best sweep, and a further stretch of the global one."""
-    from populax._src.nash.finite_path import FinitePath
+    """A further stretch of the global path, and a new local one from this round's best sweep."""
 
     def path(loyalty: float, barrier: float, seed: int, patience: float) -> FinitePath:
-        exact = not campaign.has_stuck_path and has_derivatives(campaign.problem.world)
         return FinitePath(
-            _scale(campaign),
-            np.float64(patience),
-            exact,
-            np.float64(loyalty),
-            np.float64(barrier),
-            np.int32(seed),
+            scale=_scale(campaign),
+            patience=np.float64(patience),
+            exact=campaign.can_differentiate,
+            loyalty=np.float64(loyalty),
+            barrier=np.float64(barrier),
+            seed=np.int32(seed),
         )
-
-    def local() -> FinitePath:
-        drawn = 10 ** np.random.default_rng(number).uniform([-4, -5], -1)
-        return path(*((0.03, 1e-3) if number == 0 else drawn), seed=2 * number, patience=math.inf)  # type: ignore[misc]
 
     def far() -> FinitePath:
         return path(0, 1, seed=2 * number + 1, patience=250 * 2 ** campaign.attempts.get("global", 0))
 
-    def best_sweep() -> object:
-        return campaign.runs["sweep"].loop.best
+    def local() -> FinitePath:
+        loyalty, barrier = 10 ** np.random.default_rng(number).uniform([-4, -5], -1) if number else (0.03, 1e-3)
+        return path(loyalty, barrier, seed=2 * number, patience=math.inf)
 
     yield Stage("global", far, most=_PATH_STEPS, is_precise=True)
-    yield Stage("local", local, best_sweep, most=_PATH_STEPS, is_precise=True, is_new=True)  # type: ignore[arg-type]
+    yield Stage(
+        "local", local, lambda: campaign.runs["sweep"].loop.best, most=_PATH_STEPS, is_precise=True, is_new=True
+    )
 
 
 def _work(world: World) -> tuple[float, float]:

@@ -17,6 +17,7 @@ from populax._src.engine.driver import Run, Status, begin, drive
 from populax._src.engine.given_policy import read_policy
 from populax._src.engine.problem import Problem
 from populax._src.engine.result import History
+from populax._src.nash.derivatives import has_derivatives
 from populax._src.nash.search import Candidate, Search
 from populax._src.nash.solver import Solver
 
@@ -104,6 +105,10 @@ class Campaign:
         """The uniform policy's scalars, which give a game its scale."""
         found = self.certify(self._candidate("uniform"), with_range=True)
         return found._replace(distribution=None, values=None, best_actions=None)
+
+    @property
+    def can_differentiate(self) -> bool:
+        return not self.has_stuck_path and has_derivatives(self.problem.world)
 
     @property
     def history(self) -> History:

@@ -46,7 +46,7 @@ class State(NamedTuple):
     velocity: Policy
     """While probing, the slope at the anchor. In the stages, the last change of the offset."""
     direction: Policy
-    """The power iteration's vector, whose largest entry is 1."""
+    """The power iteration's vector, whose largest entry is 1. Float32 is enough for it."""
     phase: Array
     """-PROBES to -1 while probing; then the number of stages done, up to `stages`, where it lands."""
     stages: Array
@@ -63,12 +63,12 @@ class Chebyshev(Solver):
     """
 
     name: ClassVar[str] = "chebyshev"
-    tables: ClassVar[int] = 9
+    tables: ClassVar[int] = 10
     backtracks: ClassVar[bool] = True
 
     def init(self, world: World, policy: Policy) -> State:
         still, zero = jax.tree.map(jnp.zeros_like, policy), jnp.zeros((), world.discount.dtype)
-        ripple = tuple(scrambled(0, table.shape, table.dtype) for table in policy)
+        ripple = tuple(scrambled(0, table.shape, jnp.float32) for table in policy)
         return State(
             logits_of(policy), still, still, ripple, jnp.int32(0), jnp.int32(0), zero, zero, zero + jnp.inf
         )
@@ -77,17 +77,17 @@ class Chebyshev(Solver):
         return each_population(world, softmax, _sum((1, state.anchor), (1, state.offset)))
 
     def update(self, world: World, state: State, policy: Policy, scored: Score) -> State:
-        error, slope = (
-            scored.exploitability,
-            advantages(world, _sum((1, state.anchor), (1, state.offset)), scored),
-        )
+        def slope(state: State) -> Policy:  # Made where it is used, so that it takes no memory of its own.
+            return advantages(world, _sum((1, state.anchor), (1, state.offset)), scored)
+
+        error = scored.exploitability
         is_valid = jnp.isfinite(error) & ((state.phase < state.stages) | (error <= 2 * state.anchor_error))
         lands, probes = is_valid & (state.phase == state.stages), is_valid & (state.phase < 0)
         stages, leaves = is_valid & ~lands & ~probes, probes & (state.phase == -1)
-        state = when(lands, lambda state: _land(state, slope, error), state)
-        state = when(probes, lambda state: _probe(state, slope, policy), state)
+        state = when(lands, lambda state: _land(state, slope(state), error), state)
+        state = when(probes, lambda state: _probe(state, slope(state), policy), state)
         state = when(leaves, _first_stage, state)
-        state = when(stages, lambda state: _stage(state, slope), state)
+        state = when(stages, lambda state: _stage(state, slope(state)), state)
         return when(~is_valid, _go_back, state)
 
 
@@ -104,7 +104,7 @@ def _go_back(state: State) -> State:
 def _land(state: State, slope: Policy, error: Array) -> State:
     return state._replace(
         anchor=_sum((1, state.anchor), (1, state.offset)),
-        offset=_sum((_nudge(error), state.direction)),
+        offset=_nudged(state.direction, error),
         velocity=slope,
         phase=jnp.where(state.length > 0, jnp.int32(-PROBES), jnp.int32(-FIRST_PROBES)),
         length=state.length * GROWTH,
@@ -117,9 +117,9 @@ def _probe(state: State, slope: Policy, policy: Policy) -> State:
     image = _sum((1 / nudge, slope), (-1 / nudge, state.velocity))
     size, spread = _largest(image), _spread(state.direction, policy)
     stiffness = SAFETY * _spread(image, policy) / jnp.where(spread > 0, spread, 1)
-    direction = choose(size > 0, _sum((1 / size, image)), state.direction)
+    direction = choose(size > 0, tuple((part / size).astype(jnp.float32) for part in image), state.direction)
     return state._replace(
-        offset=_sum((nudge, direction)), direction=direction, phase=state.phase + 1, stiffness=stiffness
+        offset=_nudged(direction, state.length), direction=direction, phase=state.phase + 1, stiffness=stiffness
     )
 
 
@@ -156,13 +156,17 @@ def _nudge(like: Array) -> float:
     return float(jnp.finfo(like.dtype).eps) ** (1 / 3)
 
 
+def _nudged(direction: Policy, like: Array) -> Policy:
+    return tuple(_nudge(like) * part.astype(like.dtype) for part in direction)
+
+
 def _sum(*terms: tuple[Any, Policy]) -> Policy:
     weights, vectors = zip(*terms, strict=True)
     return jax.tree.map(lambda *parts: sum(w * part for w, part in zip(weights, parts, strict=True)), *vectors)
 
 
 def _largest(vector: Policy) -> Array:
-    return jnp.stack([jnp.abs(part).max(axis=-2).max() for part in vector]).max()
+    return jnp.stack([jnp.maximum(part.max(axis=-2), -part.min(axis=-2)).max() for part in vector]).max()
 
 
 def _spread(vector: Policy, policy: Policy) -> Array:

@@ -91,7 +91,7 @@ class FinitePath(Path):
             jnp.vstack([laws, final]), jnp.vstack([values, terminal]), z, jnp.zeros_like(self.scale)
         )
 
-    def correct(self, flat: Flat, state: State, point: Point, step: Array, is_enough: Array) -> Correction:
+    def correct(self, flat: Flat, state: State, point: Point, is_enough: Array) -> Correction:
         changes, orientation = self._newton(flat, state.origin, point)
         mend, along = (
             jax.tree.map(lambda part, column=column: part[..., column], changes) for column in (0, 1)
@@ -100,7 +100,7 @@ class FinitePath(Path):
         change = jax.tree.map(lambda first, second: first - share * second, mend, along)
         size = jnp.sqrt(self.inner(state.point, change, change))
         tangent = jax.tree.map(lambda part: orientation * part, along)
-        return Correction(change, size, is_enough | (size < 1e-4 * jnp.minimum(step, 1)), tangent)
+        return Correction(change, size, is_enough | (size < 1e-4 * jnp.minimum(state.step, 1)), tangent)
 
     def _q(self, frozen: Frozen, ahead: Array) -> Array:
         return frozen.rewards / self.scale + frozen.flat.world.discount * frozen.expect(ahead)

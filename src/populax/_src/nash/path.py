@@ -61,7 +61,7 @@ class State(NamedTuple):
     has_gone_back: Array
 
 
-class _Correcting(NamedTuple):
+class _Trial(NamedTuple):
     point: Point
     tangent: Point
     size: Array
@@ -104,16 +104,14 @@ class Path(Solver):
         """The first step, the longest, and the largest first correction after a step of this length."""
 
     @abc.abstractmethod
-    def correct(self, flat: Flat, state: State, point: Point, step: Array, is_enough: Array) -> Correction:
+    def correct(self, flat: Flat, state: State, point: Point, is_enough: Array) -> Correction:
         """Solve the Newton system at `point`, across the state's tangent. `is_enough` accepts any size."""
 
     @abc.abstractmethod
     def inner(self, at: Point, first: Point, second: Point) -> Array:
         """The inner product that measures length."""
 
-    def move(
-        self, flat: Flat, origin: Any, point: Point, change: Point, length: Any, *, predicts: bool
-    ) -> Point:
+    def move(self, flat: Flat, point: Point, change: Point, length: Any, *, predicts: bool) -> Point:
         return jax.tree.map(lambda old, new: old + length * new, point, change)
 
     def _heat(self, flat: Flat) -> Any:
@@ -127,33 +125,11 @@ class Path(Solver):
         return State(origin, point, tangent, zero, zero, none, none, earlier, none, none > 0)
 
     def update(self, world: World, state: State, policy: Policy, scored: Score) -> State:
-        flat, is_first = Flat(world), state.step == 0
         first, longest, _ = self.limits(state.step)
-        step = jnp.where(is_first, first, state.step)
         # A kink in the model is a corner of the path, which no step is short enough to round. So step just
         # past it, uncorrected, and take the tangent there. The first tangent is found in the same way.
-        only_turns = state.step < _CORNER
-
-        def correct(now: _Correcting) -> _Correcting:
-            found = self.correct(flat, state, now.point, step, only_turns)
-            point = self.move(flat, state.origin, now.point, found.change, 1.0, predicts=False)
-            bound = jnp.minimum(self.limits(step)[2], self.contraction * now.size)
-            has_failed = ~(found.size < bound) | (now.corrections + 1 == len(self.growth))
-            return _Correcting(
-                choose(only_turns, now.point, point),
-                found.tangent,
-                found.size,
-                found.is_enough,
-                has_failed,
-                now.corrections + 1,
-            )
-
-        reach = jnp.where(only_turns, 2 * state.step, state.step)
-        predicted = self.move(flat, state.origin, state.point, state.tangent, reach, predicts=True)
-        trial = _Correcting(
-            predicted, state.tangent, step + jnp.inf, jnp.array(False), jnp.array(False), jnp.int32(0)
-        )
-        trial = jax.lax.while_loop(lambda now: ~now.is_done & ~now.has_failed, correct, trial)
+        is_first, only_turns = state.step == 0, state.step < _CORNER
+        trial = self._try_step(Flat(world), state, only_turns)
         length = jnp.sqrt(self.inner(trial.point, trial.tangent, trial.tangent))
         tangent = jax.tree.map(lambda part: part / length, trial.tangent)
         cosine = self.inner(state.point, tangent, state.tangent)
@@ -161,28 +137,39 @@ class Path(Solver):
         point, tangent = choose(is_accepted, (trial.point, tangent), (state.point, state.tangent))
         grown = jnp.minimum(longest, state.step * jnp.array(self.growth)[trial.corrections - 1])
         after_turning = jnp.where(is_accepted, jnp.where(is_first, first, _AFTER_CORNER), jnp.nan)
-        step = jnp.where(only_turns, after_turning, jnp.where(is_accepted, grown, state.step / 2))
-        record = choose(
-            point.depth > state.record + 0.01, (point.depth, 0 * state.idle), (state.record, state.idle + 1)
+        is_record, has_stepped = point.depth > state.record + 0.01, is_accepted & ~only_turns
+        following = state._replace(
+            point=point,
+            tangent=tangent,
+            step=jnp.where(only_turns, after_turning, jnp.where(is_accepted, grown, state.step / 2)),
+            record=jnp.where(is_record, point.depth, state.record),
+            idle=jnp.where(is_record, 0, state.idle + 1),
+            turns=jnp.where(has_stepped, 0, state.turns + only_turns),
+            rejections=jnp.where(is_accepted, 0, state.rejections + 1),
         )
-        turns = jnp.where(is_accepted & ~only_turns, 0, state.turns + only_turns)
-        rejections = jnp.where(is_accepted, 0, state.rejections + 1)
-        earlier, goes_back = state.earlier, jnp.array(False)
-        if earlier is not None:
-            earlier = choose(is_accepted & ~only_turns, (state.point, state.tangent, state.step), earlier)
-            goes_back = (rejections == _MOST_REJECTIONS) & (earlier[2] > 0)
-            point, tangent, step = choose(goes_back, (*earlier[:2], earlier[2] / 2), (point, tangent, step))
-        return State(
-            state.origin,
-            point,
-            tangent,
-            step,
-            *record,
-            turns,
-            earlier,
-            rejections,
-            state.has_gone_back | goes_back,
+        if state.earlier is None:
+            return following
+        point, tangent, step = earlier = choose(
+            has_stepped, (state.point, state.tangent, state.step), state.earlier
         )
+        following = following._replace(earlier=earlier)
+        back = following._replace(point=point, tangent=tangent, step=step / 2, has_gone_back=jnp.array(True))
+        return choose((following.rejections == _MOST_REJECTIONS) & (step > 0), back, following)
+
+    def _try_step(self, flat: Flat, state: State, only_turns: Array) -> _Trial:
+        """Predict along the tangent, then correct until that is enough or has failed."""
+
+        def correct(now: _Trial) -> _Trial:
+            found = self.correct(flat, state, now.point, only_turns)
+            point = choose(only_turns, now.point, self.move(flat, now.point, found.change, 1.0, predicts=False))
+            bound = jnp.minimum(self.limits(state.step)[2], self.contraction * now.size)
+            has_failed = ~(found.size < bound) | (now.corrections + 1 == len(self.growth))
+            return _Trial(point, found.tangent, found.size, found.is_enough, has_failed, now.corrections + 1)
+
+        reach, no = jnp.where(only_turns, 2 * state.step, state.step), jnp.array(False)
+        predicted = self.move(flat, state.point, state.tangent, reach, predicts=True)
+        first = _Trial(predicted, state.tangent, reach + jnp.inf, no, no, jnp.int32(0))
+        return jax.lax.while_loop(lambda now: ~now.is_done & ~now.has_failed, correct, first)
 
     def is_exhausted(self, state: State) -> Array:
         is_stuck = jnp.isnan(state.step) | (state.turns > _MOST_TURNS) | (state.idle > self.patience)

@@ -86,9 +86,7 @@ class StationaryPath(Path):
         )
         return None, Point(law, values, z, depth, 0 * seen)
 
-    def move(
-        self, flat: Flat, origin: None, point: Point, change: Point, length: Any, *, predicts: bool
-    ) -> Point:
+    def move(self, flat: Flat, point: Point, change: Point, length: Any, *, predicts: bool) -> Point:
         deepen = length * change.depth
         if predicts:  # Deep down, everything is linear in the barrier and not in its logarithm.
             length = jnp.where(deepen > 0, -jnp.expm1(-deepen) / change.depth, length)
@@ -97,10 +95,10 @@ class StationaryPath(Path):
         law = flat.vector([part / part.sum(axis=-1, keepdims=True) for part in flat.split(law)])
         return Point(law, point.values + length * change.values, z, point.depth + deepen, point.seen)
 
-    def correct(self, flat: Flat, state: State, point: Point, step: Array, is_enough: Array) -> Correction:
+    def correct(self, flat: Flat, state: State, point: Point, is_enough: Array) -> Correction:
         response = self._linearise(flat, point)
         across = jnp.append(state.tangent.seen, state.tangent.depth)  # type: ignore[arg-type]
-        accuracy = jnp.clip(100 * jnp.exp(-point.depth), 1e-7, 0.1 * jnp.minimum(step, 1) / self.caution)
+        accuracy = jnp.clip(100 * jnp.exp(-point.depth), 1e-7, 0.1 * jnp.minimum(state.step, 1) / self.caution)
 
         leeway = (
             jnp.where(state.has_gone_back, 0.3, 1) / self.caution
@@ -133,7 +131,7 @@ class StationaryPath(Path):
             return jax.tree.map(lambda a, b: jnp.where(count == 0, a, b), first, second), count + 1
 
         # One loop for the correction and, if that is enough, the tangent, so that the solve is compiled once.
-        blank = Correction(state.tangent, step, jnp.array(False), state.tangent)
+        blank = Correction(state.tangent, state.step, jnp.array(False), state.tangent)
         return jax.lax.while_loop(
             lambda carry: carry[1] < 1 + carry[0].is_enough, next_solve, (blank, jnp.int32(0))
         )[0]

@@ -15,7 +15,6 @@ from populax._src.engine.compiler import call
 from populax._src.engine.flat import Flat
 from populax._src.engine.policies import normalise
 from populax._src.nash.campaign import Campaign, Stage
-from populax._src.nash.derivatives import has_derivatives
 from populax._src.nash.fixed_point import FixedPoint
 from populax._src.nash.stationary_path import StationaryPath, sharpness
 
@@ -68,7 +67,7 @@ def _path(campaign: Campaign, structure: _Structure, attempt: int) -> Stationary
     return StationaryPath(
         scale=np.float64(structure.scale / sharpness(flat)),
         patience=np.float64(np.inf),
-        exact=not campaign.has_stuck_path and has_derivatives(flat.world),
+        exact=campaign.can_differentiate,
         joint=joint,
         groups=groups.astype(np.int32),
         rate=np.float64(rate),
