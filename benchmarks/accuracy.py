@@ -39,9 +39,7 @@ def mfglib_accuracy():
         "First call",
     )
     for name in LARGER:
-        peer = ask_peer(
-            "mfglib_accuracy", name=name.replace("-", "_"), threads=CORES, trial_seconds=1, seconds=60
-        )
+        peer = ask_peer("mfglib_accuracy", name=name.replace("-", "_"), threads=1, trial_seconds=1, seconds=60)
         ours, cells = in_new_process(name, peer["exploitability"]), []
         for kind, least in (("warm", 100), ("cold", 10)):
             ratio = peer["seconds"] / ours[kind]

@@ -11,6 +11,12 @@ from tests.games import as_computed
 # Small, so that no game reaches an exact equilibrium and ends its timing early.
 STEP = 0.01
 
+
+def tilted(size):
+    """From the even start, linear-quadratic sits on a jump, and MFGLib's rounding errors pick the side."""
+    return [2 * (state + 1) / (size * (size + 1)) for state in range(size)]
+
+
 # Our parameters and MFGLib's for ten times the states, and for ten times the horizon. Its T is one less.
 LARGER = {
     "left-right": [],
@@ -27,7 +33,10 @@ LARGER = {
         ({"horizon": 40}, {"T": 39}),
     ],
     "equilibrium-price": [({"capacity": 39}, {"s_inv": 39}), ({"horizon": 50}, {"T": 49})],
-    "linear-quadratic": [({"radius": 55}, {"el": 55}), ({"horizon": 40}, {"T": 39})],
+    "linear-quadratic": [
+        ({"radius": 55, "start": tilted(111)}, {"el": 55, "mu0": tilted(111)}),
+        ({"horizon": 40, "start": tilted(11)}, {"T": 39, "mu0": tilted(11)}),
+    ],
     "random-linear": [({"size": 50}, {"n": 50}), ({"horizon": 40}, {"T": 39})],
 }
 OPEN_SPIEL = {
@@ -76,7 +85,7 @@ def mfglib():
         heading(f"One iteration beside MFGLib: {title}", "Game", "MFGLib", "populax", "Ratio", "First call")
         ratios = []
         for name, ours, theirs in cases:
-            label = " ".join([name, *(f"{key}={value}" for key, value in ours.items())])
+            label = " ".join([name, *(f"{key}={value}" for key, value in ours.items() if key != "start")])
             game = px.games.make(name, **ours)
             ratios.append(compare(label, game, "mfglib_iteration", name.replace("-", "_"), theirs, least=50))
         mean = statistics.geometric_mean(ratios)

@@ -11,7 +11,8 @@ from mfglib.env import Environment
 def make_environment(name, parameters):
     if name != "random_linear":
         torch.set_default_dtype(torch.float64)
-        return getattr(Environment, name)(**parameters)
+        start = {"mu0": torch.tensor(parameters["mu0"])} if "mu0" in parameters else {}
+        return getattr(Environment, name)(**parameters | start)
     # Its draw depends on the precision. The catalogue has the default draw, rounded to 7 decimals.
     drawn = Environment.random_linear(**parameters)
     torch.set_default_dtype(torch.float64)
@@ -23,19 +24,24 @@ def make_environment(name, parameters):
 
 
 def main(name, parameters, step, threads, seconds):
-    torch.set_num_threads(threads)
     environment = make_environment(name, parameters)
 
     def run(iterations):
-        return OnlineMirrorDescent(step).solve(environment, max_iter=iterations, atol=None, rtol=None)
+        _, errors, clock = OnlineMirrorDescent(step).solve(
+            environment, max_iter=iterations, atol=None, rtol=None
+        )
+        return clock[-1] / iterations, errors
 
-    _, errors, clock = run(1)
-    best = clock[-1]
-    if best < seconds:  # Else the one iteration is all that there is time for.
-        for _ in range(3):
-            _, errors, clock = run(max(2, int(seconds / 3 / best)))
-            best = min(best, clock[-1] / (len(clock) - 1))
-    print(json.dumps({"seconds": best, "exploitability": errors[:11]}))
+    times, longest = [], []
+    for count in {1, threads}:  # It may use as many as populax has, but is sometimes far faster on one.
+        torch.set_num_threads(count)
+        for _ in range(4):
+            pace, errors = run(max(1, int(seconds / 4 / times[-1])) if times else 1)
+            times.append(pace)
+            longest = max(longest, errors, key=len)
+            if pace > seconds:
+                break
+    print(json.dumps({"seconds": min(times), "exploitability": longest[:11]}))
 
 
 if __name__ == "__main__":

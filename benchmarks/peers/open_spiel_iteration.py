@@ -4,13 +4,14 @@ import json
 import sys
 import time
 
+import pyspiel
 from open_spiel.python.mfg.algorithms import munchausen_mirror_descent, nash_conv
 from open_spiel.python.mfg.games import factory
 
 
 def main(name, parameters, step, threads, seconds):
     sys.setrecursionlimit(100_000)  # It walks the game tree by recursion, on one thread.
-    game = factory.create_game_with_setting(name, parameters.get("setting"))
+    game = factory.create_game_with_setting(name, **parameters) if parameters else pyspiel.load_game(name)
     solver = munchausen_mirror_descent.MunchausenMirrorDescent(game, lr=step)
     errors, times = [nash_conv.NashConv(game, solver.get_policy()).nash_conv()], []
     while sum(times) < seconds and len(times) < 10:

@@ -17,6 +17,7 @@ IN_RANGE: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices"
 _FEWEST_STATES = 64
 # Each state lists as many predecessors as the mean state has. This share of all entries may be left over.
 _SPILL_SHARE = 16
+_MOST_ROWS_SUMMED = 8
 
 
 def is_large_on_cpu(states: int) -> bool:
@@ -89,8 +90,15 @@ class Inflow(NamedTuple):
         """What arrives at each state; `otherwise(table)` where the lists cannot hold it."""
 
         def gather(table: Array) -> Array:
-            return (self.listed_weights * table.ravel().at[self.listed].get(**IN_RANGE)).sum(
-                axis=0, dtype=table.dtype
+            # XLA vectorises a sum over a few rows, but not over many. So they are folded first.
+            width = len(self.listed)
+            fold = max(rows for rows in range(1, _MOST_ROWS_SUMMED + 1) if width % rows == 0)
+            listed, weights = (part.reshape(fold, -1) for part in (self.listed, self.listed_weights))
+            folded = (weights * table.ravel().at[listed].get(**IN_RANGE)).sum(axis=0, dtype=table.dtype)
+            return (
+                folded
+                if fold == width
+                else jnp.ones(width // fold, table.dtype) @ folded.reshape(width // fold, -1)
             )
 
         def gather_and_spill(table: Array) -> Array:
