@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 import populax as px
-from benchmarks.harness import CORES, ask_peer, duration, heading, row, run_json, target, timed
+from benchmarks.harness import ask_peer, duration, heading, row, run_json, target, timed
 from benchmarks.iteration import LARGER
 
 BENCH_MFG = {

@@ -66,5 +66,5 @@ def test_what_a_method_reads_is_recorded_and_constants_are_built_once():
         line, epidemic, timed = (read_problem(game, tables=1) for game in (Line(), Epidemic(), dead_code))
     assert line.design.blueprints[0].rules["reward"].reads == {"state", "action", "states"}
     assert timed.design.blueprints[0].rules["reward"].reads == {"t"}
-    assert isinstance(line.world.populations[0].move, Lists)
+    assert isinstance(line.world.populations[0].move, Dense)
     assert not isinstance(epidemic.world.populations[0].move, Dense)

@@ -145,13 +145,16 @@ def _stationary_law(chain: Matrix) -> np.ndarray:
 def _by_elimination(rates: np.ndarray) -> np.ndarray:
     """The algorithm of Grassmann, Taksar and Heyman."""
     size, tiny = len(rates), np.finfo(float).tiny
-    leaving = np.ones(size)
+    leaving = [1.0] * size
     for last in range(size - 1, 0, -1):
-        leaving[last] = max(rates[last, :last].sum(), tiny)
-        rates[:last, :last] += np.outer(rates[:last, last], rates[last, :last] / leaving[last])
+        row = rates[last, :last]
+        leaving[last] = max(float(np.add.reduce(row)), tiny)
+        rates[:last, :last] += rates[:last, last, None] * (row / leaving[last])
     law = np.ones(size)
     for state in range(1, size):
-        law[state] = law[:state] @ rates[:state, state]
-        law[:state] *= leaving[state]
-        law[: state + 1] /= law[: state + 1].sum()
-    return law
+        arriving = float(law[:state] @ rates[:state, state])
+        if arriving > leaving[state]:  # Keep the largest mass at 1, so that none overflows.
+            law[:state] *= leaving[state] / arriving
+        else:
+            law[state] = arriving / leaving[state]
+    return law / law.sum()

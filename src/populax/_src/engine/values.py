@@ -48,8 +48,6 @@ class _Ahead(NamedTuple):
     best: Array
     worst: Array
     lead: Array
-    fault: Array
-    """0, or NaN once any value has not been finite, even at a state that nobody reaches."""
 
 
 def values(world: World, index: int, policy: Policy, crowd: Flow) -> Values:
@@ -64,16 +62,17 @@ def values(world: World, index: int, policy: Policy, crowd: Flow) -> Values:
 
     kernels = None if crowd.kernels is None else crowd.kernels[index]
     terminal = population.each_class(population.terminal_rewards, world.fields(crowd.final, None)[index])
-    last = _Ahead(terminal, terminal, terminal, jnp.zeros_like(terminal), terminal - terminal)
+    last = _Ahead(terminal, terminal, terminal, jnp.zeros_like(terminal))
     first, tables = jax.lax.scan(
         step, last, (jnp.arange(world.steps), crowd.states, policy, kernels), reverse=True
     )
     is_sound = population.is_sound
     if population.mask is not None and population.moves_with_field:
         is_sound &= ~population.trapped(world.steps, lambda t: fields_at(world, policy, crowd, t)[index]).any()
-    own, best, worst, lead = ((population.initial * value).sum(axis=-1) for value in first[:4])
+    own, best, worst, lead = ((population.initial * value).sum(axis=-1) for value in first)
     q, v, best_q, best_v = tables
-    gap = jnp.where(is_sound, lead + first.fault.sum(axis=-1), jnp.nan)
+    is_finite = jnp.isfinite(v).all(axis=0) & jnp.isfinite(terminal)  # Even where nobody goes.
+    gap = jnp.where(is_sound & is_finite.all(axis=-1), lead, jnp.nan)
     return Values(q, v, best_q, best_v, terminal, own, best, worst, gap)
 
 
@@ -97,7 +96,7 @@ def _step_back(
     own = (choice * q).sum(axis=0) + entropy_bonus(choice, temperature)
     best, worst = maximum(best_q, allowed, temperature), -maximum(-worst_q, allowed)
     lead = maximum(q - own + discount * kernel.expect(ahead.lead), allowed, temperature)
-    now = _Ahead(own, best, worst, jnp.where(lead < 0, 0, lead), ahead.fault + (own - own))
+    now = _Ahead(own, best, worst, jnp.where(lead < 0, 0, lead))
     return now, (q, own, best_q, best)
 
 

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from populax._src.engine.kernels import Factored, Kernel, Lists
+from populax._src.engine.kernels import Dense, Factored, Kernel, Lists
 from populax._src.engine.laws import Law
 from populax._src.model.blueprint import Blueprint
 from populax._src.model.field import Field
@@ -21,6 +21,9 @@ from populax._src.model.rules import Tabulator
 
 Policy = tuple[Array, ...]
 """For each population, probabilities of shape (T, C, A, S)."""
+
+# Up to this many entries, one dense table is the fastest form of a kernel that never changes.
+_MOST_MERGED = 1024
 
 
 class Population(eqx.Module):
@@ -173,6 +176,11 @@ def _build_population(blueprint: Blueprint, design: Design, finish_kernels: bool
         move = finish(move, ever_allowed)
     if isinstance(noise, Law) and "noise" in constant and (mask is None or isinstance(move, Kernel)):
         noise = finish(noise, _landings(move, ever_allowed, dtype))
+    if isinstance(move, Kernel) and not isinstance(noise, Law):
+        actions, states = rules["transition"].shape
+        if actions * states**2 <= _MOST_MERGED:
+            whole = move if noise is None else Factored(move, noise)
+            move, noise = Dense(jax.vmap(whole.expect)(jnp.eye(states, dtype=dtype))), None
     reads_field = any(rules[hook].reads_field for hook in ("transition", "noise") if hook in rules)
     population = Population(
         initial=jnp.asarray(blueprint.initial, dtype),

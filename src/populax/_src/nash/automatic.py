@@ -10,7 +10,6 @@ import jax
 import numpy as np
 
 from populax._src.engine.flat import Flat
-from populax._src.engine.world import World
 from populax._src.nash.campaign import Campaign, Stage
 from populax._src.nash.chebyshev import Chebyshev
 from populax._src.nash.finite_path import FinitePath
@@ -20,7 +19,7 @@ PATIENCE = 2000
 # Work is counted in multiplications, and never in seconds, so that the path is the same on any machine.
 _COSTLY_EVALUATION, _COSTLIEST_SYSTEM, _WORK_WITHOUT_BUDGET = 1e6, 2e11, 1e13
 _MOST_ROUNDS, _SWEEPS, _PATH_STEPS = 50, 50, 80
-_LARGEST_MATRICES = 2**27
+_LARGE_POLICY, _LARGEST_MATRICES = 2**24, 2**27
 
 
 class Automatic(eqx.Module):
@@ -46,8 +45,10 @@ class Automatic(eqx.Module):
         def sweep() -> Sweep:
             return Sweep(_scale(campaign))
 
-        evaluation, system = _work(world)
-        if evaluation > _COSTLY_EVALUATION:  # A few sweeps may then save far more than they cost to compile.
+        flat = Flat(world)
+        evaluation, system = _work(flat)
+        # A few sweeps may save far more than they cost to compile; but keeping their best takes memory.
+        if evaluation > _COSTLY_EVALUATION and world.steps * flat.size * flat.actions < _LARGE_POLICY:
             yield Stage("first sweeps", sweep, patience=1, most=_SWEEPS)
         if system > _COSTLIEST_SYSTEM:
             yield Stage("chebyshev", Chebyshev, patience=PATIENCE)
@@ -92,9 +93,9 @@ def _paths(campaign: Campaign, number: int) -> Iterator[Stage]:
     )
 
 
-def _work(world: World) -> tuple[float, float]:
+def _work(flat: Flat) -> tuple[float, float]:
     """Roughly, the multiplications in one evaluation and in one Newton system."""
-    flat = Flat(world)
+    world = flat.world
     model = sum(
         len(one.initial) * sum(leaf.size for leaf in jax.tree.leaves((one.reward, one.move, one.noise)))
         for one in world.populations
