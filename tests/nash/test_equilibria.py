@@ -1,3 +1,6 @@
+import _thread
+import signal
+
 import numpy as np
 import pytest
 
@@ -27,3 +30,15 @@ def test_starts_may_be_given_and_failures_are_reported():
         assert len(px.equilibria(Line(), ["uniform", px.solve(Line()).policy], max_iterations=2)) == 1
     with pytest.raises(ValueError, match="`starts`"):
         px.equilibria(Line(), starts=0)
+
+
+def test_ctrl_c_keeps_what_was_found():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.warns(px.ConvergenceWarning, match="interrupted"):
+            found = px.equilibria(
+                Line(), starts=10**6, progress=lambda now: now.iterations or _thread.interrupt_main()
+            )
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert len(found) == 1

@@ -89,9 +89,12 @@ def test_the_default_leaves_a_pure_start():
     assert px.solve(Line(), start=np.eye(3)[np.zeros((3, 3), int)]).converged
 
 
-def test_a_run_without_a_budget_still_ends():
+@pytest.mark.parametrize(
+    ("name", "solver"), [("rock-paper-scissors", "mirror-descent"), ("beach-bar", "fictitious-play")]
+)
+def test_a_run_without_a_budget_still_ends(name, solver):
     with pytest.warns(px.ConvergenceWarning, match="stalled"):
-        solution = px.solve(px.games.make("rock-paper-scissors"), "mirror-descent")
+        solution = px.solve(px.games.make(name), solver, tol=0)
     assert (solution.status, solution.converged) == ("stalled", False)
 
 

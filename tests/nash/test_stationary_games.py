@@ -95,3 +95,22 @@ def test_a_fault_is_named():
 def test_a_stationary_game_too_large_is_refused():
     with pytest.raises(MemoryError, match="stationary game of 1,000,000 states"):
         px.solve(px.games.make("lasry-lions-chain", size=10**6))
+
+
+def test_firms_leave_a_market_until_the_rest_break_even():
+    stay_or_leave = np.eye(2)[np.maximum.outer([0, 1], [0, 1])]
+    market = stationary(stay_or_leave, lambda t, field: jnp.array([[0.6 - field.states[0], 0], [0, 0]]), [1, 0])
+    np.testing.assert_allclose(px.solve(market).distribution, [0.6, 0.4], atol=1e-4)
+
+
+def test_a_warm_start_does_not_bring_another_games_masses():
+    def types(share):
+        stay = np.eye(2)[:, None].repeat(2, axis=1)
+        return stationary(
+            stay, lambda t, field: jnp.array([[0, field.states[0] - 0.7]] * 2), [share, 1 - share]
+        )
+
+    solution = px.solve(types(0.9), start=px.solve(types(0.5)))
+    np.testing.assert_allclose([*solution.distribution, solution.value], [0.9, 0.1, 2], atol=1e-5)
+    mild, severe = (Epidemic(rate, horizon=None, discount=0.9) for rate in (0.2, 0.81))
+    assert px.solve(severe, start=px.solve(mild)).value == pytest.approx(px.solve(severe).value, abs=1e-4)

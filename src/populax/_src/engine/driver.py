@@ -27,8 +27,9 @@ _CHUNK_SECONDS = 0.4
 _LONGEST_CHUNK = 4096
 _NEVER = 2**62
 # A run has stalled when its error has not halved in `patience` iterations plus this many times the
-# number that the last halving was reached in. That is slower than any rate of k^-1/2.
-_STALL_FACTOR = 3
+# number that the last halving was reached in. That is slower than any rate of k^-1/2. The wait has a limit, so
+# that a rate of 1/k ends too.
+_STALL_FACTOR, _LONGEST_WAIT = 3, 100_000
 
 
 class Task(eqx.Module):
@@ -185,7 +186,9 @@ def _iterate(task: Task, loop: Loop, limits: _Limits) -> tuple[Loop, Array]:
     best = choose(rank < loop.best_error, (candidate, rank), (loop.best, loop.best_error))
     halved = choose(rank < loop.halved_error / 2, (rank, count), (loop.halved_error, loop.halved_at))
     endings = {
-        Status.STALLED: (count - halved[1] > limits.patience + _STALL_FACTOR * halved[1])
+        Status.STALLED: (
+            count - halved[1] > limits.patience + jnp.minimum(_STALL_FACTOR * halved[1], _LONGEST_WAIT)
+        )
         | task.is_exhausted(state),
         Status.FAULT: (error == jnp.inf) & ~loop.forgives,
         Status.CONVERGED: (error <= limits.tol) & (error < jnp.inf) & (penalty == 0),

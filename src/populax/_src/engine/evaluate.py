@@ -19,7 +19,7 @@ def evaluate(game: Game, policy: Any, distribution: Any = None) -> Evaluation:
         policy: a table of shape (T, S, A), or (S, A) for a stationary game; a function
             `(t, state, field) -> (A,)`; a result that has a policy; or "uniform", over the allowed actions.
         distribution: for a stationary game, where the population is. By default it is the long-run law
-            from `initial`, or the law of a result that is given as the policy, if that is stationary here.
+            from `initial`, or the law of a result of this very game that is given as the policy.
             The result's `stationarity` says how far it is from staying there.
 
     Raises:

@@ -13,22 +13,25 @@ from populax._src.engine.diagnosis import dead_end, find_fault
 from populax._src.engine.flow import Flow, PerPopulation
 from populax._src.engine.given_policy import checked_choices, choices_of, read_policy, trace_policy
 from populax._src.engine.kernels import Kernel
-from populax._src.engine.long_run import STATIONARITY_TOL, settle
+from populax._src.engine.long_run import settle
 from populax._src.engine.problem import Problem
+from populax._src.engine.records import record
 from populax._src.engine.result import Evaluation
 from populax._src.engine.world import Policy, World
 from populax._src.model.blueprint import read_distribution
 from populax._src.model.errors import ModelError
+from populax._src.model.parameters import parameters_of
 from populax._src.model.rules import Rule
 
 # A stationary policy: a table of one step, or a traced function of the field.
 Chooser = Policy | Rule
+_SAME_LAW = 1e-3
 
 
 def read_stationary(problem: Problem, policy: Any, distribution: Any = None) -> tuple[Policy, np.ndarray]:
     """A caller's policy as a checked table, and the law that goes with it.
 
-    That is `distribution`; else a result's own, if it is stationary in this game; else the long-run law.
+    That is `distribution`; else a result's own, if it is of this very game; else the long-run law.
     """
     chooser = trace_policy(problem.layout, policy) if callable(policy) else read_policy(problem, policy)
     if distribution is not None:
@@ -36,7 +39,7 @@ def read_stationary(problem: Problem, policy: Any, distribution: Any = None) -> 
             law = read_distribution(distribution, problem.layout.states)
         except ModelError as error:
             raise ValueError(f"`distribution`: {error}") from None
-    elif isinstance(policy, Evaluation) and _is_stationary(problem, chooser, policy.distribution):
+    elif isinstance(policy, Evaluation) and _is_own_law(problem, chooser, policy):
         law = np.array(policy.distribution)
     else:
         law = np.array(call(_settle, problem.world, chooser)[0])[0]
@@ -45,9 +48,19 @@ def read_stationary(problem: Problem, policy: Any, distribution: Any = None) -> 
     return chooser, law
 
 
-def _is_stationary(problem: Problem, policy: Any, law: np.ndarray) -> bool:
+def _is_own_law(problem: Problem, policy: Any, result: Evaluation) -> bool:
+    """Whether a result's law belongs to this game. Being stationary is not enough: `initial` may differ."""
+    parameters, law = record(parameters_of(problem.game)), result.distribution
+    if parameters.keys() != result.parameters.keys() or not all(
+        np.array_equal(value, result.parameters[name])
+        if isinstance(value, np.ndarray)
+        else value == result.parameters[name]
+        for name, value in parameters.items()
+    ):
+        return False
     chain = chains.under_policy(_frozen(problem, policy, law)[1], np.asarray(policy[0])[0, 0])
-    return _stationarity(chain, law) <= STATIONARITY_TOL
+    initial = np.asarray(problem.world.populations[0].initial)[0]
+    return np.abs(chains.long_run_law(chain, initial) - law).sum() <= _SAME_LAW
 
 
 def certify_stationary(
@@ -85,12 +98,8 @@ def certify_stationary(
         exploitability=exploitability,
         best=best,
         worst=worst,
-        stationarity=_stationarity(chain, law),
+        stationarity=float(np.abs(chains.long_run_law(chain, law) - law).sum()),
     )
-
-
-def _stationarity(chain: chains.Matrix, law: np.ndarray) -> float:
-    return float(np.abs(chains.long_run_law(chain, law) - law).sum())
 
 
 def _frozen(problem: Problem, policy: Policy, law: np.ndarray) -> tuple[np.ndarray, chains.Matrix]:

@@ -1,5 +1,7 @@
 """`px.equilibria`: whether the answer is unique."""
 
+import contextlib
+import itertools
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from populax._src.engine.budget import require_amount
+from populax._src.engine.budget import Budget, require_amount
 from populax._src.engine.given_policy import read_policy
 from populax._src.engine.problem import Problem, from_engine, read_problem
 from populax._src.engine.result import Solution
@@ -29,8 +31,8 @@ def equilibria(
         starts: a list of policies, or how many to make: the uniform one, then ones that favour a single
             action everywhere (up to half of them), then random, nearly pure ones.
         seed: for the random starts.
-        distance: two equilibria are the same if, at every time, what the model reads of the population
-            differs by less than this in L1.
+        distance: two equilibria are the same if, at every time, their distributions (the joint ones, if the
+            model reads `field.joint`) differ by less than this in L1.
         **options: passed to each `solve`, such as `tol`, `temperature` and `max_seconds`.
     """
     distance = require_amount("distance", distance)
@@ -52,17 +54,21 @@ def equilibria(
 
     found: list[Solution] = []
     failures = 0
-    for start in policies:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
+    # Ctrl-C ends the search after the present solve, and a second one at once. What was found is kept.
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        (budget := Budget()).catching_interrupt(),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        for start in itertools.takewhile(lambda _: not budget.is_interrupted, policies):
             solution = solve(game, start=start, **options)
-        failures += not solution.converged
-        if solution.converged and all(
-            np.abs(crowd(solution) - crowd(other)).sum(axis=1).max() >= distance for other in found
-        ):
-            found.append(solution)
-        if solution.status == "interrupted":
-            break
+            failures += not solution.converged
+            gaps = (np.abs(crowd(solution) - crowd(other)).sum(axis=1).max() for other in found)
+            if solution.converged and all(gap >= distance for gap in gaps):
+                found.append(solution)
+    if budget.is_interrupted:
+        warn("The search was interrupted, so an equilibrium may be missing.", ConvergenceWarning)
     if failures:
         warn(
             f"{failures} of the starts did not converge, so an equilibrium may be missing.", ConvergenceWarning

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from populax._src.engine.budget import Budget, require_amount
-from populax._src.engine.certificate import Certificate, evaluation_fields, overflow
+from populax._src.engine.certificate import evaluation_fields, overflow
 from populax._src.engine.compiler import call
 from populax._src.engine.diagnosis import find_fault
 from populax._src.engine.driver import Status
@@ -94,7 +94,7 @@ def solve(
             what = f"{problem.layout.name}, a stationary game of {problem.layout.states.size:,} states,"
             require_memory(64 * problem.layout.states.size**2, what, "Use fewer states, or a finite horizon.")
         campaign = Campaign(problem, problem.with_dtype(dtype) if problem.layout.horizon else problem, start)
-        tol = campaign.tol = _default_tol(campaign.uniform) if tol is None else tol
+        tol = campaign.tol = _default_tol(campaign) if tol is None else tol
         campaign = _continued(start, campaign, solver, budget) or campaign
         for _ in range(_CERTIFICATIONS):
             with budget.catching_interrupt():
@@ -143,9 +143,13 @@ def _read_dtype(dtype: Any) -> np.dtype:
     raise ValueError(f'`dtype` is "float64" or "float32", not {dtype!r}.')
 
 
-def _default_tol(uniform: Certificate) -> float:
-    largest = max(abs(uniform.best), abs(uniform.worst))
-    return float(max(1e-6 * min(1.0, uniform.best - uniform.worst), 1e-13 * largest))
+def _default_tol(campaign: Campaign) -> float:
+    returns = campaign.uniform
+    if returns.best == returns.worst == 0 and campaign.given_start is not None:  # As in a symmetric game.
+        returns = campaign.certify(campaign.start(), with_range=True)
+    return float(
+        max(1e-6 * min(1.0, returns.best - returns.worst), 1e-13 * max(abs(returns.best), abs(returns.worst)))
+    )
 
 
 def _continued(start: Any, fresh: Campaign, solver: Any, budget: Budget) -> Campaign | None:

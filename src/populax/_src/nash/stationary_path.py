@@ -72,7 +72,9 @@ class StationaryPath(Path):
     def propose(self, world: World, state: State) -> Policy:
         flat = Flat(world)
         policy = self._choice(flat, state.point).policy
-        played = (state.point.z > 0) | (self.rate > 1) | (policy == policy.max(axis=0))
+        # Dropped any sooner, they would leave a law that is stationary but not yet the path's limit.
+        drops_mistakes = (self.rate < 1) & (jnp.exp(-self.rate * state.point.depth) < 1e-4)
+        played = (state.point.z > 0) | ~drops_mistakes | (policy == policy.max(axis=0))
         return flat.split_table(normalise(jnp.where(played, policy, 0))[None])
 
     def propose_law(self, world: World, state: State) -> PerPopulation:
