@@ -3,11 +3,9 @@
 import json
 import math
 import sys
-import time
 
 import torch
 from mfglib.alg import MFOMO, FictitiousPlay, OccupationMeasureInclusion, OnlineMirrorDescent, PriorDescent
-from mfglib.scoring import exploitability_score
 from mfglib_iteration import make_environment
 
 TRIALS = [
@@ -17,19 +15,20 @@ TRIALS = [
     *((MFOMO, {"optimizer": {"name": "Adam", "config": {"lr": rate}}}) for rate in (0.01, 0.1)),
     *((OccupationMeasureInclusion, {"alpha": step}) for step in (0.01, 0.1)),
 ]
-# A run that gets here has solved the game, and what follows is rounding.
-SOLVED = 1e-12
+# A run that gets here has solved the game, and ends.
+SOLVED = 1e-9
 
 
 def run(solver, environment, seconds):
     """The lowest exploitability within the time, and when it was first within 1% of that."""
-    began, errors, clock = time.perf_counter(), [], []
-    shape = (environment.T + 1, *environment.S, *environment.A)
-    state = solver.init_state(environment, torch.ones(shape) / environment.n_actions)
-    while time.perf_counter() - began < seconds and not (errors and errors[-1] <= SOLVED):
-        state = solver.step_next_state(state, 1e-8, 1e-8)
-        errors.append(exploitability_score(environment, state.pi) if state.pi.isfinite().all() else math.inf)
-        clock.append(time.perf_counter() - began)
+    pace = solver.solve(environment, max_iter=3, atol=None, rtol=None)[2][-1] / 3
+    _, errors, clock = solver.solve(
+        environment, max_iter=max(3, int(1.2 * seconds / pace)), atol=SOLVED, rtol=0
+    )
+    errors = [
+        math.inf if math.isnan(error) or when > seconds else error
+        for error, when in zip(errors, clock, strict=True)
+    ]
     lowest = max(min(errors), SOLVED)
     return lowest, next(when for error, when in zip(errors, clock, strict=True) if error <= 1.01 * lowest)
 
