@@ -22,9 +22,8 @@ SOLVED = 1e-9
 def run(solver, environment, seconds):
     """The lowest exploitability within the time, and when it was first within 1% of that."""
     pace = solver.solve(environment, max_iter=3, atol=None, rtol=None)[2][-1] / 3
-    _, errors, clock = solver.solve(
-        environment, max_iter=max(3, int(1.2 * seconds / pace)), atol=SOLVED, rtol=0
-    )
+    iterations = max(3, int(1.2 * seconds / pace))
+    _, errors, clock = solver.solve(environment, max_iter=iterations, atol=SOLVED, rtol=0)
     errors = [
         math.inf if math.isnan(error) or when > seconds else error
         for error, when in zip(errors, clock, strict=True)
