@@ -122,8 +122,10 @@ def _overruns(operation: Operation, arguments: list[Any]) -> Any:
     if name == "cond":
         branches = [lambda *values, branch=branch: _inside(branch, values)[1] for branch in params["branches"]]
         return lax.switch(arguments[0], branches, *arguments[1:])
-    if name in ("scan", "while"):
-        return (_scan_overruns if name == "scan" else _while_overruns)(params, arguments)
+    if name == "scan":
+        return _scan_overruns(operation.equation, arguments)
+    if name == "while":
+        return _while_overruns(params, arguments)
     return _inside(params["call_jaxpr"], arguments)[1] if "call_jaxpr" in params else None
 
 
@@ -145,8 +147,14 @@ def _inside(body: Any, arguments: Sequence[Any]) -> tuple[list[Any], Any]:
     return results, mark > 0
 
 
-def _scan_overruns(params: dict[str, Any], arguments: list[Any]) -> Any:
-    fixed, carried = params["num_consts"], params["num_carry"]
+def _scan_overruns(equation: Any, arguments: list[Any]) -> Any:
+    def unstacked(outside: Any, inside: Any) -> int:
+        """How many have no time axis. The parameters that say so differ between versions of JAX."""
+        return sum(whole.aval.shape == part.aval.shape for whole, part in zip(outside, inside, strict=True))
+
+    params, body = equation.params, equation.params["jaxpr"].jaxpr
+    carried = unstacked(equation.outvars, body.outvars)
+    fixed = unstacked(equation.invars, body.invars) - carried
 
     def step(carry: list[Any], now: list[Any]) -> tuple[list[Any], Any]:
         results, overruns = _inside(params["jaxpr"], [*arguments[:fixed], *carry, *now])

@@ -47,16 +47,22 @@ class Automatic(eqx.Module):
 
         flat = Flat(world)
         evaluation, system = _work(flat)
-        # A few sweeps may save far more than they cost to compile; but keeping their best takes memory.
-        if evaluation > _COSTLY_EVALUATION and world.steps * flat.size * flat.actions < _LARGE_POLICY:
-            yield Stage("first sweeps", sweep, patience=1, most=_SWEEPS)
+        patience = int(np.clip(20 * system / evaluation, 200, PATIENCE))
+        descent, few_sweeps = (
+            Stage("chebyshev", Chebyshev, patience=patience),
+            Stage("few", sweep, patience=1, most=_SWEEPS),
+        )
+        if world.steps * flat.size * flat.actions >= _LARGE_POLICY:  # Keeping a sweep's best takes memory.
+            yield descent
+        elif evaluation > _COSTLY_EVALUATION:  # A few sweeps may save far more than they cost to compile.
+            yield from (few_sweeps, descent)
+        else:  # Descent can creep towards a pure equilibrium that a sweep finds at once.
+            yield from (descent._replace(most=PATIENCE), few_sweeps, descent._replace(only_continues=True))
         if system > _COSTLIEST_SYSTEM:
-            yield Stage("chebyshev", Chebyshev, patience=PATIENCE)
             yield Stage("sweep", sweep, most=_SWEEPS)
             if is_limited:
                 yield Stage("chebyshev", Chebyshev, start=lambda: campaign.best)
             return
-        yield Stage("chebyshev", Chebyshev, patience=int(np.clip(20 * system / evaluation, 200, PATIENCE)))
         rounds = int(np.clip(_WORK_WITHOUT_BUDGET / (8 * _PATH_STEPS * system), 1, _MOST_ROUNDS))
         for number in itertools.count() if is_limited else range(rounds):
             yield Stage("sweep", sweep, most=_SWEEPS)

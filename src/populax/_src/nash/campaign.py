@@ -32,6 +32,7 @@ class Stage(NamedTuple):
         patience, most: as for `driver.drive`.
         is_precise: whether it needs float64, whatever the caller chose.
         is_new: whether to begin a new run in any case.
+        only_continues: whether to skip this stage if its run has ended.
     """
 
     key: str
@@ -41,6 +42,7 @@ class Stage(NamedTuple):
     most: float = math.inf
     is_precise: bool = False
     is_new: bool = False
+    only_continues: bool = False
 
 
 class _Record(NamedTuple):
@@ -121,6 +123,9 @@ class Campaign:
         for stage in itertools.islice(stages, self.position, None):
             if budget.verdict() is not None or self.status == Status.CONVERGED:
                 return
+            if stage.only_continues and self.runs[stage.key].loop.state is None:
+                self.position += 1
+                continue
             run = self.runs[stage.key] if self.spent else self._open(stage)
             run.tol = self.tol
             drive([run], budget, stage.patience, stage.most - self.spent)
