@@ -1,6 +1,7 @@
 import dataclasses
 import os
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,3 +92,16 @@ def test_bad_files_are_named(tmp_path):
         xarray.Dataset(attrs=attributes).to_netcdf(path, engine="h5netcdf")
         with pytest.raises(ValueError, match=message):
             px.load(path)
+
+
+def test_a_file_of_format_1_still_opens():
+    """Never write this file again: it stands for those that users have."""
+    solution = px.load(Path(__file__).with_name("format_1_solution.nc"))
+    assert (solution.game, solution.converged, solution.states.names) == (
+        "LeftRight",
+        True,
+        ("centre", "left", "right"),
+    )
+    assert (solution.value, solution.policy[0, 0, 0]) == pytest.approx((-2 / 3, 2 / 3), abs=1e-5)
+    assert (solution.history.stage[-1], solution.settings["dtype"]) == ("chebyshev", "float64")
+    np.testing.assert_array_equal(solution.parameters["initial"], [1, 0, 0])

@@ -7,7 +7,7 @@ exploitability is the mean of the lead D = V* - V at time 0, which has a recursi
 
     D_t(s) = max over a of Q_t(s, a) - V_t(s) + discount * sum over s' of P_t(s'|s, a) D_{t+1}(s')
 
-So it is never negative, it is exactly 0 for a pure equilibrium, and mirror descent needs no Q*.
+So only rounding can make it negative, it is exactly 0 for a pure equilibrium, and mirror descent needs no Q*.
 
 With a temperature tau, each step also pays tau times the entropy of the choice, and the maximum is soft.
 JAX drops whatever part of this a caller does not use.
@@ -72,7 +72,7 @@ def values(world: World, index: int, policy: Policy, crowd: Flow) -> Values:
     own, best, worst, lead = ((population.initial * value).sum(axis=-1) for value in first)
     q, v, best_q, best_v = tables
     is_finite = jnp.isfinite(v).all(axis=0) & jnp.isfinite(terminal)  # Even where nobody goes.
-    gap = jnp.where(is_sound & is_finite.all(axis=-1), lead, jnp.nan)
+    gap = jnp.where(is_sound & is_finite.all(axis=-1), jnp.where(lead < 0, 0, lead), jnp.nan)
     return Values(q, v, best_q, best_v, terminal, own, best, worst, gap)
 
 
@@ -96,7 +96,7 @@ def _step_back(
     own = (choice * q).sum(axis=0) + entropy_bonus(choice, temperature)
     best, worst = maximum(best_q, allowed, temperature), -maximum(-worst_q, allowed)
     lead = maximum(q - own + discount * kernel.expect(ahead.lead), allowed, temperature)
-    now = _Ahead(own, best, worst, jnp.where(lead < 0, 0, lead))
+    now = _Ahead(own, best, worst, lead)
     return now, (q, own, best_q, best)
 
 
