@@ -62,7 +62,9 @@ def bench_mfg():
         reached = px.evaluate(px.games.make(name), np.array(peer["policy"])).exploitability
         ours = in_new_process(name, max(reached, 1e-12))
         ratio = peer["seconds"] / ours["warm"]
-        warm = f"{duration(ours['warm'])} ({ratio:.0f}x)" + target(f"{name} against Bench-MFG", ratio >= 10)
+        warm = f"{duration(ours['warm'])} ({ratio:.{0 if ratio > 10 else 1}f}x)" + target(
+            f"{name} against Bench-MFG", ratio >= 10
+        )
         row(name, f"{reached:.1e}", duration(peer["seconds"]), warm, duration(ours["cold"]))
 
 
