@@ -13,7 +13,8 @@ from jax import Array
 
 from populax._src.engine.flow import PerPopulation
 from populax._src.engine.kernels import Kernel
-from populax._src.engine.world import World
+from populax._src.engine.policies import normalise
+from populax._src.engine.world import Policy, World
 
 
 class Flat(eqx.Module):
@@ -72,6 +73,15 @@ class Flat(eqx.Module):
         masks = [population.allowed(t) for population in self.world.populations]
         pairs = zip(masks, self.shapes, strict=True)
         return self.table([jnp.broadcast_to(True if mask is None else mask, shape) for mask, shape in pairs])
+
+    @property
+    def masks(self) -> Array:
+        """`allowed` at every time, (T, A, N)."""
+        return jax.vmap(self.allowed)(jnp.arange(self.world.steps))
+
+    def policy_of(self, weights: Array) -> Policy:
+        """The policy in proportion to weights, (T, A, N); uniform at a state that has none."""
+        return self.split_table(normalise(jnp.where(weights.any(axis=-2, keepdims=True), weights, self.masks)))
 
     def seen(self, joint: Array, law: Array) -> Array:
         """All that the model reads of the population, as a vector."""

@@ -56,9 +56,7 @@ class FinitePath(Path):
 
     def propose(self, world: World, state: State) -> Policy:
         flat = Flat(world)
-        allowed = jax.vmap(flat.allowed)(jnp.arange(world.steps))
-        played = jnp.where(allowed, jnp.maximum(state.point.z, 0), 0)
-        return flat.split_table(normalise(jnp.where(played.any(axis=-2, keepdims=True), played, allowed)))
+        return flat.policy_of(jnp.where(flat.masks, jnp.maximum(state.point.z, 0), 0))
 
     def begin(self, flat: Flat, policy: Policy) -> tuple[Origin, Point]:
         crowd, prior, times = flow(flat.world, policy), flat.table(policy), jnp.arange(flat.world.steps)

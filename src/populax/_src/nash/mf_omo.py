@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from populax._src.engine.flat import Flat
-from populax._src.engine.policies import normalise
 from populax._src.engine.scoring import Score
 from populax._src.engine.values import maximum
 from populax._src.engine.world import Policy, World
@@ -65,16 +64,14 @@ class MFOMO(Solver):
         return State(unknowns, optax.adam(self.step).init(unknowns))
 
     def propose(self, world: World, state: State) -> Policy:
-        flat, joint = Flat(world), state.unknowns.joint
-        allowed = jax.vmap(flat.allowed)(jnp.arange(world.steps))
-        return flat.split_table(normalise(jnp.where(joint.any(axis=1, keepdims=True), joint, allowed)))
+        return Flat(world).policy_of(state.unknowns.joint)
 
     def update(self, world: World, state: State, policy: Policy, scored: Score) -> State:
         import optax
         from optax import projections
 
         flat, (steps, actions, states) = Flat(world), state.unknowns.joint.shape
-        allowed = jax.vmap(flat.allowed)(jnp.arange(steps))
+        allowed = flat.masks
         change, adam = optax.adam(self.step).update(
             jax.grad(_objective)(state.unknowns, flat, allowed), state.adam
         )
