@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from populax._src.engine.inflow import IN_RANGE, Inflow, is_large_on_cpu, scatter
+from populax._src.engine.sampling import branch, multinomial
 from populax._src.model.products import product
 
 
@@ -29,7 +30,14 @@ class Kernel(eqx.Module):
 
     @abc.abstractmethod
     def sample(self, counts: Array, key: Array) -> Array:
-        """Where `counts` agents, shape (A, S), go when each moves independently: (S,) counts."""
+        """Where `counts` agents, shape (A, S), go when each moves independently: (S,) counts.
+
+        Agents in a faulty row are lost.
+        """
+
+    @abc.abstractmethod
+    def mixed(self, choice: Array) -> "Kernel":
+        """The kernel of one action, which is to draw an action from `choice`, (A, S)."""
 
     @abc.abstractmethod
     def chain(self, choice: Array) -> Array:
@@ -48,7 +56,10 @@ class Dense(Kernel):
         return product(self.probabilities, joint, ([*range(1, 1 + joint.ndim)], [*range(joint.ndim)]))
 
     def sample(self, counts: Array, key: Array) -> Array:
-        return _split(counts, self.probabilities, key).sum(axis=tuple(range(1, 1 + counts.ndim)))
+        return multinomial(key, counts, self.probabilities).sum(axis=tuple(range(1, 1 + counts.ndim)))
+
+    def mixed(self, choice: Array) -> "Dense":
+        return Dense(_weighted(self.probabilities, choice).sum(axis=1, keepdims=True))
 
     def chain(self, choice: Array) -> Array:
         size = choice.shape[-1]
@@ -90,8 +101,13 @@ class Lists(Kernel):
     def sample(self, counts: Array, key: Array) -> Array:
         return scatter(
             self.successors,
-            counts[None] if self.probabilities is None else _split(counts, self.probabilities, key),
+            counts[None] if self.probabilities is None else multinomial(key, counts, self.probabilities),
         )
+
+    def mixed(self, choice: Array) -> "Lists":
+        weights = choice if self.probabilities is None else _weighted(self.probabilities, choice)
+        shape = (-1, 1, choice.shape[-1])
+        return Lists(self.successors.reshape(shape), weights.reshape(shape))
 
     def chain(self, choice: Array) -> Array:
         size, weights = (
@@ -124,15 +140,15 @@ class Factored(Kernel):
         return self.noise.push(self.move.push(joint))
 
     def sample(self, counts: Array, key: Array) -> Array:
-        move_key, noise_key = jax.random.split(key)
-        return self.noise.sample(self.move.sample(counts, move_key), noise_key)
+        return self.noise.sample(self.move.sample(counts, branch(key, 0)), branch(key, 1))
+
+    def mixed(self, choice: Array) -> "Factored":
+        return Factored(self.move.mixed(choice), self.noise)
 
     def chain(self, choice: Array) -> Array:
         return jax.vmap(self.noise.push)(self.move.chain(choice))
 
 
-def _split(counts: Array, probabilities: Array, key: Array) -> Array:
-    """Multinomial draws over the first axis. They are float64 inside, which counts exactly to 2^53."""
-    shares = jnp.moveaxis(probabilities, 0, -1).astype(float)
-    draws = jax.random.multinomial(key, counts.astype(float), shares, dtype=float)
-    return jnp.moveaxis(draws, -1, 0).astype(counts.dtype)
+def _weighted(probabilities: Array, choice: Array) -> Array:
+    """Their product, in which the faults of an action that nobody takes do not show."""
+    return jnp.where(choice == 0, 0, probabilities * choice)
