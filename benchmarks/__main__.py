@@ -1,20 +1,20 @@
 """`python -m benchmarks [NAME ...]` prints the tables of docs/benchmarks.md. It fails if a target is missed."""
 
+import importlib
+import pkgutil
 import sys
 import warnings
 
 import jax
 
 import populax as px
-from benchmarks import accuracy, aiyagari, cold, gpu, harness, iteration, large_crowd, robustness, scale
+from benchmarks import harness
 
+modules = [each.name for each in pkgutil.iter_modules([harness.FOLDER]) if each.name != "__main__"]
 SUITES = {
     suite.__name__: suite
-    for suite in (
-        *(iteration.mfglib, iteration.open_spiel, cold.cold, scale.scale, large_crowd.large_crowd, gpu.gpu),
-        *(robustness.catalogue, robustness.random_families, aiyagari.aiyagari),
-        *(accuracy.tight, accuracy.mfglib_accuracy, accuracy.bench_mfg),
-    )
+    for name in modules
+    for suite in getattr(importlib.import_module(f"benchmarks.{name}"), "SUITES", [])
 }
 
 if unknown := set(sys.argv[1:]) - SUITES.keys():

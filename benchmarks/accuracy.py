@@ -75,5 +75,7 @@ def tight():
         row(name, duration(ours["warm"]) + target(f"{name} to 1e-9", ours["warm"] < 1), duration(ours["cold"]))
 
 
+SUITES = [tight, mfglib_accuracy, bench_mfg]
+
 if __name__ == "__main__":
     print(json.dumps(time_ours(*json.loads(sys.argv[1]))))

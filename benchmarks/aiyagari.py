@@ -64,3 +64,6 @@ def aiyagari():
             duration(seconds),
             f"{seconds / baseline:.1f}x" + target(f"aiyagari, {label}", is_met),
         )
+
+
+SUITES = [aiyagari]

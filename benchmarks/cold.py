@@ -27,3 +27,6 @@ def cold():
         peer, own = statistics.median(theirs), statistics.median(ours)
         row(name, duration(peer), duration(own), f"{peer / own:.2f}x" + target(f"cold {name}", own <= peer))
     row("`populax --help`", "", duration(time_process(sys.executable, "-m", "populax", "--help")), "")
+
+
+SUITES = [cold]

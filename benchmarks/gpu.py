@@ -43,3 +43,6 @@ def gpu():
             duration(first),
             f"{difference:.0e}" + target(label, difference < 1e-9),
         )
+
+
+SUITES = [gpu]

@@ -96,3 +96,6 @@ def open_spiel():
     heading("One iteration beside OpenSpiel", "Game", "OpenSpiel", "populax", "Ratio", "First call")
     for label, (game, name, parameters) in OPEN_SPIEL.items():
         compare(label, game(), "open_spiel_iteration", name, parameters, least=1000)
+
+
+SUITES = [mfglib, open_spiel]

@@ -52,3 +52,6 @@ def large_crowd():
         duration(seconds),
         f"{solution.iterations} iterations" + target("the large crowd", solution.converged),
     )
+
+
+SUITES = [large_crowd]

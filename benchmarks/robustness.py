@@ -92,5 +92,7 @@ def catalogue():
         row(name, error, solution.iterations, solution.history.stage[-1], duration(seconds))
 
 
+SUITES = [catalogue, random_families]
+
 if __name__ == "__main__":
     print(json.dumps(attempt(*json.loads(sys.argv[1]))))

@@ -37,5 +37,7 @@ def scale():
             row(f"{size} x {size}", horizon, solver or "default", duration(found["seconds"]), unit, memory)
 
 
+SUITES = [scale]
+
 if __name__ == "__main__":
     print(json.dumps(measure(*json.loads(sys.argv[1]))))

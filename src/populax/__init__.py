@@ -8,12 +8,17 @@ from populax._src.version import __version__ as __version__
 if TYPE_CHECKING:
     from populax import core as core
     from populax import games as games
+    from populax import graphons as graphons
+    from populax import interop as interop
+    from populax import learn as learn
     from populax import solvers as solvers
     from populax._src.engine.budget import Progress as Progress
     from populax._src.engine.evaluate import evaluate as evaluate
-    from populax._src.engine.result import Evaluation as Evaluation
-    from populax._src.engine.result import Solution as Solution
+    from populax._src.engine.game_result import Evaluation as Evaluation
+    from populax._src.engine.game_result import Solution as Solution
     from populax._src.engine.result_file import load as load
+    from populax._src.model.errors import ConvergenceWarning as ConvergenceWarning
+    from populax._src.model.errors import DataError as DataError
     from populax._src.model.errors import ModelError as ModelError
     from populax._src.model.errors import ModelWarning as ModelWarning
     from populax._src.model.field import Field as Field
@@ -22,7 +27,6 @@ if TYPE_CHECKING:
     from populax._src.model.spaces import Grid as Grid
     from populax._src.model.tabular import TabularGame as TabularGame
     from populax._src.nash.equilibria import equilibria as equilibria
-    from populax._src.nash.solve import ConvergenceWarning as ConvergenceWarning
     from populax._src.nash.solve import solve as solve
 else:
     __getattr__, __dir__, __all__ = lazy(
@@ -31,20 +35,38 @@ else:
             "Game": "model.game",
             "Outcomes": "model.game",
             "TabularGame": "model.tabular",
+            "Sampled": "model.sampled",
+            "Populations": "model.populations",
+            "OnGraphon": "model.on_graphon",
+            "ModelClass": "model.model_class",
             "Grid": "model.spaces",
             "Field": "model.field",
             "ModelError": "model.errors",
             "ModelWarning": "model.errors",
+            "DataError": "model.errors",
+            "ConvergenceWarning": "model.errors",
             "solve": "nash.solve",
             "equilibria": "nash.equilibria",
-            "ConvergenceWarning": "nash.solve",
             "evaluate": "engine.evaluate",
+            "simulate": "finite.simulate",
+            "nash_gap": "finite.nash_gap",
+            "solve_team": "teams.solve",
+            "evaluate_team": "teams.evaluate",
+            "price_of_anarchy": "teams.anarchy",
+            "roads": "roads.solve",
             "load": "engine.result_file",
-            "Evaluation": "engine.result",
-            "Solution": "engine.result",
+            "Evaluation": "engine.game_result",
+            "Solution": "engine.game_result",
+            "Simulation": "finite.results",
+            "NashGap": "finite.results",
+            "TeamSolution": "teams.results",
+            "Assignment": "roads.results",
             "Progress": "engine.budget",
             "core": "",
             "games": "",
+            "graphons": "",
+            "interop": "",
+            "learn": "",
             "solvers": "",
         },
     )

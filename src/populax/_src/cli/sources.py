@@ -34,6 +34,17 @@ def _read_value(text: str) -> Any:
     return text
 
 
+def read_game(
+    source: str,
+    parameters: list[str] | None,
+    graphon: str | None = None,
+    network: Path | None = None,
+    labels: int | None = None,
+) -> px.Game:
+    """The game that a command's arguments describe."""
+    return make_game(source, read_assignments(parameters))
+
+
 def make_game(source: str, parameters: dict[str, Any]) -> px.Game:
     """The game that `source` names, with some parameters changed."""
     found = find_game(source)

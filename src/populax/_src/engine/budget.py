@@ -19,7 +19,7 @@ class Progress(NamedTuple):
     iterations: int
     seconds: float
     exploitability: float
-    """The lowest so far."""
+    """The lowest so far. For a call that has none, it is the number that the call lowers."""
     tol: float
 
 

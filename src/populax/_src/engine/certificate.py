@@ -8,13 +8,11 @@ import numpy as np
 
 from populax._src.engine.compiler import call
 from populax._src.engine.diagnosis import find_fault
-from populax._src.engine.problem import Problem, from_engine
-from populax._src.engine.records import record
+from populax._src.engine.problem import Problem, about, from_engine
 from populax._src.engine.scoring import score
 from populax._src.engine.values import maximum
 from populax._src.engine.world import Policy, World, keep
 from populax._src.model.errors import ModelError
-from populax._src.model.parameters import parameters_of
 
 
 class Certificate(NamedTuple):
@@ -65,12 +63,7 @@ def certificate_of(world: World, policy: Policy) -> Certificate:
 def evaluation_fields(problem: Problem, policy: Policy, certificate: Certificate) -> dict[str, Any]:
     """The fields of an `Evaluation`."""
     layout, table = problem.layout, from_engine(policy)
-    return {
-        "game": layout.name,
-        "parameters": record(parameters_of(problem.game)),
-        "states": layout.states,
-        "actions": layout.actions,
-        "horizon": layout.horizon,
+    return about(problem) | {
         "policy": table[0] if layout.horizon is None else table,
         "distribution": certificate.distribution,
         "values": certificate.values,

@@ -6,7 +6,6 @@ clock, reports progress and notices Ctrl-C. A chunk's length is an argument, and
 
 import abc
 import dataclasses
-import enum
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -20,16 +19,14 @@ from jax import Array
 from populax._src.engine.budget import Budget
 from populax._src.engine.compiler import call, compiled
 from populax._src.engine.memory import free_bytes
+from populax._src.engine.status import Status as Status
+from populax._src.engine.status import has_stalled
 from populax._src.engine.trees import choose
 
 # Each chunk maps its scratch memory anew, which on a large game costs a third of an iteration.
 _CHUNK_SECONDS = 0.4
 _LONGEST_CHUNK = 4096
 _NEVER = 2**62
-# A run has stalled when its error has not halved in `patience` iterations plus this many times the
-# number that the last halving was reached in. That is slower than any rate of k^-1/2. The wait has a limit, so
-# that a rate of 1/k ends too.
-_STALL_FACTOR, _LONGEST_WAIT = 3, 100_000
 
 
 class Task(eqx.Module):
@@ -59,13 +56,6 @@ class Task(eqx.Module):
     def backtracks(self) -> bool:
         """Whether `step` recovers from a fault by shortening the step that led to it."""
         return False
-
-
-class Status(enum.IntEnum):
-    RUNNING = 0
-    CONVERGED = 1
-    STALLED = 2
-    FAULT = 3
 
 
 class Loop(NamedTuple):
@@ -186,10 +176,7 @@ def _iterate(task: Task, loop: Loop, limits: _Limits) -> tuple[Loop, Array]:
     best = choose(rank < loop.best_error, (candidate, rank), (loop.best, loop.best_error))
     halved = choose(rank < loop.halved_error / 2, (rank, count), (loop.halved_error, loop.halved_at))
     endings = {
-        Status.STALLED: (
-            count - halved[1] > limits.patience + jnp.minimum(_STALL_FACTOR * halved[1], _LONGEST_WAIT)
-        )
-        | task.is_exhausted(state),
+        Status.STALLED: has_stalled(count, halved[1], limits.patience) | task.is_exhausted(state),
         Status.FAULT: (error == jnp.inf) & ~loop.forgives,
         Status.CONVERGED: (error <= limits.tol) & (error < jnp.inf) & (penalty == 0),
     }

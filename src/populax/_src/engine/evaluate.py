@@ -5,9 +5,9 @@ from typing import Any
 import jax
 
 from populax._src.engine.certificate import certify, evaluation_fields
+from populax._src.engine.game_result import Evaluation
 from populax._src.engine.given_policy import read_policy
 from populax._src.engine.problem import read_problem
-from populax._src.engine.result import Evaluation
 from populax._src.model.game import Game
 
 

@@ -10,8 +10,8 @@ from jax import Array
 from populax._src.engine.compiler import call
 from populax._src.engine.diagnosis import find_fault
 from populax._src.engine.flow import PerPopulation, feedback_flow
+from populax._src.engine.game_result import Evaluation
 from populax._src.engine.problem import Problem, from_engine, to_engine
-from populax._src.engine.result import Evaluation
 from populax._src.engine.world import Policy, World
 from populax._src.model.blueprint import PROBABILITY_SLACK, Layout
 from populax._src.model.errors import ModelError

@@ -1,10 +1,10 @@
 """Refusing a job that the machine cannot hold, before any of its memory is taken."""
 
 import contextlib
+import sys
 from pathlib import Path
 from typing import Any
 
-import jax
 import psutil
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -14,13 +14,15 @@ _ALWAYS_THERE = 2**26
 
 def device() -> Any:
     """The device that JAX computes on by default."""
+    import jax
+
     chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
     return jax.devices(chosen)[0] if chosen is None or isinstance(chosen, str) else chosen
 
 
 def free_bytes() -> int:
-    """The memory that a new job can take on that device."""
-    if "bytes_limit" in (statistics := device().memory_stats() or {}):
+    """The memory that a new job can take on that device; on the host, for a call that never imports JAX."""
+    if "jax" in sys.modules and "bytes_limit" in (statistics := device().memory_stats() or {}):
         return statistics["bytes_limit"] - statistics["bytes_in_use"]
     free = psutil.virtual_memory().available
     with contextlib.suppress(OSError, ValueError):  # No container, or one whose limit is "max".

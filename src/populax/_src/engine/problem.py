@@ -10,10 +10,12 @@ import numpy as np
 
 from populax._src.engine.compiler import call
 from populax._src.engine.memory import require_memory
+from populax._src.engine.records import record
 from populax._src.engine.world import Design, World, build_world
 from populax._src.model.blueprint import Layout, read_blueprint, read_discount, read_layout
 from populax._src.model.game import Game
 from populax._src.model.lint import lint
+from populax._src.model.parameters import parameters_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,6 +68,18 @@ def read_problem(game: Game, tables: float) -> Problem:
     require_memory(needed, what, "Return short px.Outcomes lists, and move what all actions share to `noise`.")
     lint(game, blueprint)
     return Problem(game, layout, design, call(build_world, design))
+
+
+def about(problem: Problem) -> dict[str, Any]:
+    """The fields of a `GameResult`."""
+    layout = problem.layout
+    return {
+        "game": layout.name,
+        "parameters": record(parameters_of(problem.game)),
+        "states": layout.states,
+        "actions": layout.actions,
+        "horizon": layout.horizon,
+    }
 
 
 def to_engine(table: Any, dtype: Any = np.float64) -> tuple[jax.Array]:

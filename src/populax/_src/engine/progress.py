@@ -11,21 +11,21 @@ Watcher = bool | Callable[[Progress], None] | None
 
 
 @contextlib.contextmanager
-def watching(budget: Budget, progress: Watcher, title: str) -> Iterator[None]:
+def watching(budget: Budget, progress: Watcher, title: str, measure: str = "exploitability") -> Iterator[None]:
     """Report a budget's spending to a function, or to a bar on stderr: by default if that is a terminal."""
     if callable(progress):
         budget.watch = progress
     elif progress is not None and not isinstance(progress, bool):
         raise ValueError(f"`progress` must be True, False, None or a function, not {progress!r}.")
     elif progress or (progress is None and sys.stderr is not None and sys.stderr.isatty()):
-        with _bar(budget, title):
+        with _bar(budget, title, measure):
             yield
         return
     yield
 
 
 @contextlib.contextmanager
-def _bar(budget: Budget, title: str) -> Iterator[None]:
+def _bar(budget: Budget, title: str, measure: str) -> Iterator[None]:
     import rich.console
     import rich.progress
 
@@ -50,7 +50,7 @@ def _bar(budget: Budget, title: str) -> Iterator[None]:
             shares.append(1)
         elif 0 < now.tol < first < math.inf:  # The way to the tolerance is measured in digits.
             shares.append(math.log(first / now.exploitability) / math.log(first / now.tol))
-        status = f"exploitability {now.exploitability:.1e}, {now.iterations:,} iterations, {now.seconds:.1f} s"
+        status = f"{measure} {now.exploitability:.3g}, {now.iterations:,} iterations, {now.seconds:.1f} s"
         bar.update(task, total=1, completed=max(shares), status=status)
 
     budget.watch = show

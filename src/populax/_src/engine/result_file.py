@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import typing
 from pathlib import Path
 from typing import Any
 
@@ -9,49 +10,20 @@ import numpy as np
 import pandas
 import xarray
 
+from populax._src.engine.datasets import as_dataset, entries_of, qualified
 from populax._src.engine.files import write_atomically
 from populax._src.engine.records import decode, encode
-from populax._src.engine.result import KINDS, History, Result
+from populax._src.engine.result import History, Record, class_of, saved_fields
 from populax._src.model.spaces import Grid, Space
 from populax._src.version import __version__
 
 FORMAT_VERSION = 1
 
 
-def as_dataset(result: Result) -> xarray.Dataset:
-    """A result's arrays and scalars."""
-    arrays = {}
-    for field in dataclasses.fields(result):
-        if dimensions := field.metadata.get("dimensions"):
-            array = getattr(result, field.name)
-            arrays[field.name] = (dimensions[-array.ndim :], array)
-    scalars = {name: value for name, value in result.scalars().items() if value is not None}
-    # NetCDF has no booleans.
-    attributes = {name: int(value) if isinstance(value, bool) else value for name, value in scalars.items()}
-    dataset = xarray.Dataset(arrays, attrs=attributes)
-    coordinates: dict[Any, Any] = {name: np.arange(size) for name, size in dataset.sizes.items()}
-    for dimension, space in (("state", result.states), ("action", result.actions)):
-        if space.names is not None:
-            coordinates[dimension] = list(space.names)
-        if space.grid is not None:
-            axes = space.grid.names or range(len(space.grid.sizes))
-            for axis, places in zip(axes, space.grid.coordinates(np.arange(space.size)), strict=True):
-                coordinates[f"{dimension}_{axis}".replace("/", "_")] = (dimension, places)
-    return dataset.assign_coords(coordinates)
-
-
-def save(result: Result, path: str | os.PathLike[str]) -> None:
+def save(result: Record, path: str | os.PathLike[str]) -> None:
     """Write a result atomically."""
-    groups = {"/": as_dataset(result).assign_attrs(format_version=FORMAT_VERSION, populax_version=__version__)}
-    for name, value in vars(result).items():
-        if isinstance(value, Space):
-            groups[name] = _as_group(
-                {"size": value.size, "grid": value.grid and dataclasses.asdict(value.grid)}
-            )
-        elif isinstance(value, History):
-            groups[name] = _history_group(value)
-        elif isinstance(value, dict):
-            groups[name] = _as_group(value)
+    groups = _groups(result)
+    groups["/"] = groups["/"].assign_attrs(format_version=FORMAT_VERSION, populax_version=__version__)
     write_atomically(path, xarray.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))
 
 
@@ -72,16 +44,41 @@ def load(path: str | os.PathLike[str]) -> Any:
     version, kind = tree.attrs.get("format_version"), tree.attrs.get("kind")
     if not isinstance(version, np.integer) or not isinstance(kind, str):
         raise ValueError(f"{path} is not a populax result: it has no `format_version` or no `kind`.")
-    if version > FORMAT_VERSION or kind not in KINDS:
+    if version > FORMAT_VERSION or class_of(kind) is None:
         raise ValueError(
             f"{path} is from a newer populax (format {version}, kind {kind!r}); "
             f"this one reads up to format {FORMAT_VERSION}. Upgrade populax."
         )
-    fields = [field for field in dataclasses.fields(KINDS[kind]) if not field.name.startswith("_")]
     try:
-        return KINDS[kind](**{field.name: _read_field(tree, field) for field in fields})
+        return _read_record(tree)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: a part is missing or unreadable ({error}).") from error
+
+
+def _groups(record: Record) -> dict[str, xarray.Dataset]:
+    """The datasets that hold a record, by their path from its own."""
+    root, entries = as_dataset(record), list(entries_of(record))
+    if names := list(dict.fromkeys(entry.population for entry in entries if entry.population is not None)):
+        root = root.assign_attrs(population_names=encode(names))
+    groups = {"/": root}
+    for entry in entries:
+        path, value = f"/{entry.name}", entry.value
+        if isinstance(value, Record):
+            # A group inherits its parents' coordinates, which an inner record's must not be mistaken for.
+            for inner_path, group in _groups(value).items():
+                own = {name: f"{entry.name}_{name}" for name in {*group.dims, *group.coords}}
+                groups[path + inner_path.rstrip("/")] = group.rename(own)
+        elif isinstance(value, Space):
+            groups[path] = _as_group(
+                {"size": value.size, "grid": value.grid and dataclasses.asdict(value.grid)}
+            )
+        elif isinstance(value, History):
+            groups[path] = _history_group(value)
+        elif isinstance(value, dict):
+            groups[path] = _as_group(value)
+        elif entry.name not in root.attrs and entry.name not in root.data_vars:
+            groups[path] = _as_group({"only": value}).assign_attrs(is_one_value=1)
+    return groups
 
 
 def _as_group(values: dict[str, Any]) -> xarray.Dataset:
@@ -110,21 +107,42 @@ def _read_history(group: Any) -> History:
 
 def _read_group(group: Any) -> dict[str, Any]:
     plain = {name: decode(encode(value)) for name, value in decode(group.attrs["json"]).items()}
-    return plain | {name.removesuffix("_values"): array.values for name, array in group.data_vars.items()}
+    return plain | {str(name).removesuffix("_values"): array.values for name, array in group.data_vars.items()}
 
 
-def _read_field(tree: Any, field: dataclasses.Field) -> Any:
-    if "dimensions" in field.metadata:
-        return tree[field.name].values
-    if field.type is History:
-        return _read_history(tree[field.name])
-    if field.type is Space:
-        space, labels = _read_group(tree[field.name]), tree[field.name.removesuffix("s")].values
-        grid = space["grid"] and Grid(*space["grid"].pop("sizes"), **space["grid"])
-        return Space(space["size"], None if labels.dtype.kind == "i" else tuple(map(str, labels)), grid)
-    if field.type == dict[str, Any]:
-        return _read_group(tree[field.name])
-    if field.name not in tree.attrs and isinstance(None, field.type):  # type: ignore[arg-type]
-        return None
-    value = tree.attrs[field.name]
-    return bool(value) if field.type is bool else value.item() if isinstance(value, np.generic) else value
+def _read_record(group: Any) -> Record:
+    cls: Any = class_of(group.attrs["kind"])
+    names, values = decode(group.attrs.get("population_names", "[]")), {}
+    for field in saved_fields(cls):
+        types = (field.type, *typing.get_args(field.type))
+        parts = {name: _read_entry(group, qualified(name, field.name), types) for name in names}
+        is_split = any(part is not None for part in parts.values())
+        values[field.name] = parts if is_split else _read_entry(group, field.name, types)
+        if values[field.name] is None and field.default is dataclasses.MISSING and type(None) not in types:
+            raise KeyError(field.name)
+    return cls(**values)
+
+
+def _read_entry(group: Any, name: str, types: tuple[Any, ...]) -> Any:
+    if name in group.data_vars:
+        return group[name].values
+    if name not in group.children:
+        value = group.attrs.get(name)
+        value = value.item() if isinstance(value, np.generic) else value
+        return bool(value) if bool in types and isinstance(value, int) else value
+    child = group[name]
+    if "kind" in child.attrs:
+        return _read_record(child)
+    if History in types:
+        return _read_history(child)
+    if Space in types:
+        return _read_space(group, name)
+    return _read_group(child)["only"] if "is_one_value" in child.attrs else _read_group(child)
+
+
+def _read_space(group: Any, name: str) -> Space:
+    space = _read_group(group[name])
+    grid = space["grid"] and Grid(*space["grid"].pop("sizes"), **space["grid"])
+    labels = group.coords.get("_".join([*filter(None, group.path.split("/")), name.removesuffix("s")]))
+    is_named = labels is not None and labels.dtype.kind != "i"
+    return Space(space["size"], tuple(map(str, labels.values)) if is_named else None, grid)

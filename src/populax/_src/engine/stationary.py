@@ -11,12 +11,12 @@ from populax._src.engine.certificate import Certificate
 from populax._src.engine.compiler import call
 from populax._src.engine.diagnosis import dead_end, find_fault
 from populax._src.engine.flow import Flow, PerPopulation
+from populax._src.engine.game_result import Evaluation
 from populax._src.engine.given_policy import checked_choices, choices_of, read_policy, trace_policy
 from populax._src.engine.kernels import Kernel
 from populax._src.engine.long_run import settle
 from populax._src.engine.problem import Problem
 from populax._src.engine.records import record
-from populax._src.engine.result import Evaluation
 from populax._src.engine.world import Policy, World
 from populax._src.model.blueprint import read_distribution
 from populax._src.model.errors import ModelError

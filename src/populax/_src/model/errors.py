@@ -1,4 +1,4 @@
-"""The errors and warnings that a model can cause."""
+"""The errors and warnings that populax raises."""
 
 import inspect
 import warnings
@@ -13,6 +13,14 @@ class ModelError(ValueError):
 
 class ModelWarning(UserWarning):
     """Something in a model that is legal but probably not what its author meant."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A run ended short of its tolerance. Its result is the best policy that it found."""
+
+
+class DataError(ValueError):
+    """A fault in a file or a table of data. The message names the place."""
 
 
 def warn(message: str, category: type[Warning]) -> None:

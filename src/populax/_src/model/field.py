@@ -1,5 +1,6 @@
 """What one agent sees of the population."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import equinox as eqx
@@ -14,10 +15,12 @@ PLAIN_LABEL = 0.5
 class Field(eqx.Module):
     """The population at one time, as the methods of a model receive it.
 
-    `px.Field(joint)` makes one, to try those methods by hand.
+    With several populations, `field["hare"]` is that population's field. To try a model's methods by hand,
+    make one with `px.Field(joint)`, or `px.Field(joint, populations={"hare": px.Field(other_joint)})`.
 
     Attributes:
-        states: the distribution over states, shape (S,).
+        states: the distribution over states, shape (S,). On a graphon it is the neighbourhood's, whose
+            mass is the class's degree and not 1.
         joint: the distribution over states and actions, shape (S, A).
         label: the label of the agent's class; 0.5 in a game with one class.
     """
@@ -25,14 +28,34 @@ class Field(eqx.Module):
     states: Any
     label: Any
     _joint: Any
+    _everybody: tuple["Field", ...]
+    _names: tuple[str, ...] = eqx.field(static=True)
 
-    def __init__(self, joint: Any = None, *, states: Any = None, label: Any = PLAIN_LABEL) -> None:
+    def __init__(
+        self,
+        joint: Any = None,
+        *,
+        states: Any = None,
+        label: Any = PLAIN_LABEL,
+        populations: Mapping[str, "Field"] | None = None,
+    ) -> None:
         joint, states = _as_array(joint), _as_array(states)
         if states is None:
             if joint is None or joint.ndim != 2:
                 raise ValueError("A Field is made from a joint distribution of shape (states, actions).")
             states = joint.sum(axis=1)
         self.states, self.label, self._joint = states, label, joint
+        self._names, self._everybody = tuple(populations or ()), tuple((populations or {}).values())
+
+    def __getitem__(self, name: str) -> "Field":
+        if not isinstance(name, str):
+            raise ModelError(
+                "a field is indexed by a population's name. For a state, use `field.states[state]`."
+            )
+        if name not in self._names:
+            known = f"The populations are {', '.join(self._names)}." if self._names else "Use px.Populations."
+            raise ModelError(f"there is no population {name!r} in this game. {known}")
+        return self._everybody[self._names.index(name)]
 
     @property
     def joint(self) -> Any:

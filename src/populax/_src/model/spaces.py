@@ -7,8 +7,6 @@ import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, get_args
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from populax._src.model.errors import ModelError
@@ -69,6 +67,9 @@ class Grid:
         Off the grid the result is `size`, which is no cell, so that a slip is an error and never the
         next row. With `edge="clip"` it is the nearest cell, and with `edge="wrap"` the grid is a torus.
         """
+        import jax  # Only here, so that the calls that have no model need not wait for JAX.
+        import jax.numpy as jnp
+
         edge = _checked_edge(edge) or self.edge
         first = coordinates[0] if len(coordinates) == 1 else None
         if isinstance(first, tuple) or (len(self.sizes) > 1 and hasattr(first, "__len__")):

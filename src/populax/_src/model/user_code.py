@@ -18,7 +18,7 @@ from populax._src.model.errors import PACKAGE_FOLDER, ModelError
 
 _LIBRARY_FOLDERS = (
     *(str(Path(module.__path__[0])) + "/" for module in (jax, eqx, np)),
-    *(str(Path(PACKAGE_FOLDER, "_src", layer)) for layer in ("model", "engine", "nash", "cli")),
+    *(str(layer) for layer in Path(PACKAGE_FOLDER, "_src").iterdir() if layer.name != "games"),
     contextlib.__file__,
     "<frozen",
 )

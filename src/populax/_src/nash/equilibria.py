@@ -10,13 +10,13 @@ import jax
 import numpy as np
 
 from populax._src.engine.budget import Budget, require_amount
+from populax._src.engine.game_result import Solution
 from populax._src.engine.given_policy import read_policy
 from populax._src.engine.problem import Problem, from_engine, read_problem
-from populax._src.engine.result import Solution
-from populax._src.model.errors import warn
+from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.game import Game
 from populax._src.model.spaces import is_count
-from populax._src.nash.solve import ConvergenceWarning, solve
+from populax._src.nash.solve import solve
 
 
 def equilibria(

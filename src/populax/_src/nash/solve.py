@@ -12,15 +12,15 @@ from populax._src.engine.compiler import call
 from populax._src.engine.diagnosis import find_fault
 from populax._src.engine.driver import Status
 from populax._src.engine.flow import Flow
+from populax._src.engine.game_result import Solution
 from populax._src.engine.long_run import STATIONARITY_TOL
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import from_engine, read_problem
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
-from populax._src.engine.result import Solution
 from populax._src.engine.scoring import score
 from populax._src.engine.world import World
-from populax._src.model.errors import warn
+from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.game import Game
 from populax._src.model.parameters import parameters_of
 from populax._src.nash.automatic import PATIENCE, Automatic
@@ -38,10 +38,6 @@ _ADVICE = {
     "diverged": "The solver's numbers overflowed: use a smaller step.",
     "precision": "The solver's own arithmetic showed convergence, but the float64 certificate does not.",
 }
-
-
-class ConvergenceWarning(UserWarning):
-    """A run ended short of its tolerance. Its result is the best policy that it found."""
 
 
 def solve(

@@ -1,0 +1,15 @@
+"""Adapters to other libraries. Each needs its own extra."""
+
+from typing import TYPE_CHECKING
+
+from populax._src.exports import lazy
+
+if TYPE_CHECKING:
+    pass
+else:
+    __getattr__, __dir__, __all__ = lazy(
+        __name__,
+        {
+            "CoordinatorEnv": "interop.gymnasium",
+        },
+    )

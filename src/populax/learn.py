@@ -1,0 +1,17 @@
+"""Learners, which touch a model through samples only."""
+
+from typing import TYPE_CHECKING
+
+from populax._src.exports import lazy
+
+if TYPE_CHECKING:
+    pass
+else:
+    __getattr__, __dir__, __all__ = lazy(
+        __name__,
+        {
+            "team": "teams.learning.team",
+            "graphon": "online.learn",
+            "eliminate": "elimination.eliminate",
+        },
+    )
