@@ -1,0 +1,1 @@
+"""The online learner, which finds an equilibrium from samples alone."""

@@ -1,0 +1,160 @@
+"""Edge lists: two nodes on each line, and perhaps a weight."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from populax._src.model.errors import DataError, warn
+from populax._src.readers.tables import Table, read_table
+
+_ENDS = {
+    "source": ("from", "src", "origin", "from node", "from node id", "from id", "source node", "source id"),
+    "target": ("to", "dst", "destination", "to node", "to node id", "to id", "target node", "target id"),
+}
+_WEIGHT = ("weights", "value", "count", "strength", "w")
+# Headings that could be the names of nodes too, such as "node1".
+_HEADING = re.compile(
+    r"(node|vertex|id|user|person|agent|name|start|end|head|tail|v)[ _.]?(id)?[ _.]?[012ab]?", re.I
+)
+_WHOLE = re.compile(r"[+-]?\d{1,19}(\.0*)?|\d\.\d+e\+[01]\d")  # The second form is `numpy.savetxt`'s.
+_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
+# A hash inside a name, as in "C#" or "Room #3", starts no comment.
+_COMMENT = re.compile(r"^[ \t]*%.*|(?<=\S)[ \t]+#(?!\d).*", re.M)
+_ATTRIBUTES = re.compile(r"\{(?:.*'weight': (?:np\.\w+\()?([^,})]+))?.*\}$", re.M)  # As NetworkX writes them.
+
+
+class Edges(NamedTuple):
+    """Edges as they were given, with any loops and repeats.
+
+    Attributes:
+        nodes: the names, (N,).
+        ends: positions in `nodes`, (E, 2).
+        weights: (E,), if they were asked for.
+        place: where an edge was given, in words.
+    """
+
+    nodes: np.ndarray
+    ends: np.ndarray
+    weights: np.ndarray | None
+    place: Callable[[int], str]
+
+
+def read_edges(source: Any, weights: bool | str = False, header: bool | None = None) -> Edges:
+    """Read a file or a DataFrame. Nodes are sorted, so that the order of the lines does not matter.
+
+    Args:
+        weights: whether to use the weights, or the heading of their column. Negative ones are always refused.
+        header: whether the first line is a header. It is needed only where the file does not show it.
+    """
+    column = weights if isinstance(weights, str) else "weight"
+    optional = {column: () if isinstance(weights, str) else _WEIGHT, "column 4": (), "column 5": ()}
+    read = functools.partial(read_table, source, _ENDS, optional)
+    try:
+        table = read()
+    except ValueError:  # No header names the columns. Any other fault is met again.
+        table = read(by_position=True)
+        if table.separator is not None:
+            table = _checked_body(table, column, header, is_named=isinstance(weights, str))
+    if weights and not any(table.cells.get(column, ())):
+        raise DataError(f"{table.source} has no column of weights. Put them third, or under `{column}`.")
+    _refuse_negative(table, column)
+    numbers = table.numbers(column, least=0) if weights else None
+    nodes, ends = _numbered(table)
+    lines, where = np.array(table.lines), f"{table.source}, {'line' if table.separator else 'row'}"
+    return Edges(nodes, ends, numbers, lambda edge: f"{where} {lines[edge]}")
+
+
+def _without_notes(text: str) -> str:
+    if "#" in text or "%" in text:
+        text = _COMMENT.sub("", text)
+    return _ATTRIBUTES.sub(lambda found: found[1] or "1", text) if "}" in text else text
+
+
+def _refuse_negative(table: Table, column: str) -> None:
+    """Even where weights are not used: a signed network's foes would pass for friends."""
+    for row, cell in enumerate(table.cells.get(column, ())):
+        if cell.startswith(("-", "\N{MINUS SIGN}")) and re.search("[1-9]", cell):
+            raise table.error(row, f"the weight {cell} is negative. Weights are 0 or more.")
+
+
+def _rows_from(table: Table, first: int) -> Table:
+    cells = {column: each[first:] for column, each in table.cells.items()}
+    return dataclasses.replace(table, lines=table.lines[first:], cells=cells)
+
+
+def _checked_body(table: Table, column: str, header: bool | None, *, is_named: bool) -> Table:
+    """A table whose columns were taken by position, less any title and header."""
+    first = _first_edge(table, column) if header is None else int(header)
+    if first == len(table):
+        raise DataError(f"{table.source} has a header, but no edges.")
+    if is_named:
+        raise DataError(f"{table.source}: to find `{column}`, head the nodes' columns `source` and `target`.")
+    table = _rows_from(table, first)
+    for name in table.cells.keys() - _ENDS.keys():
+        # Rows of unequal length are names with spaces in them, or an adjacency list.
+        cells = table.cells[name]
+        if 0 < (empty := cells.count("")) < len(cells) and (table.separator == " " or name != column):
+            row = next(row for row, cell in enumerate(cells) if bool(cell) == (2 * empty >= len(cells)))
+            raise table.error(
+                row,
+                "this line has another number of cells than the rest. Give one edge a line, with commas "
+                "between the cells if a name holds a space.",
+            )
+    if any(table.cells.get("column 5", ())) and not first:
+        raise table.error(
+            0,
+            "this is too many columns for an edge list. Head the nodes' columns `source` and `target`, "
+            "or pass an adjacency matrix as an array.",
+        )
+    return table
+
+
+def _first_edge(table: Table, column: str) -> int:
+    """The number of rows above the first edge."""
+    pairs = list(zip(table.cells["source"][:20], table.cells["target"][:20], strict=True))
+    is_numeric = [all(map(_NUMBER.fullmatch, pair)) for pair in pairs]
+    if is_numeric[0] or (len(pairs) == 1 and not all(map(_HEADING.fullmatch, pairs[0]))):
+        return 0
+    weights = table.cells.get(column, [])[:2]
+    if [bool(_NUMBER.fullmatch(cell)) for cell in weights if cell] == [False, True]:
+        return 1
+    if weights and _NUMBER.fullmatch(weights[0]):
+        return 0
+    if not all(pairs[0]) and not any(map(_NUMBER.fullmatch, pairs[0])) and len(pairs) > 1 and pairs[0][0]:
+        return 1 + _first_edge(_rows_from(table, 1), column)  # A title.
+    first = is_numeric.index(True) if any(is_numeric) else 1
+    above = {name for pair in pairs[:first] for name in pair}
+    below = {*table.cells["source"][first:], *table.cells["target"][first:]}
+    if not any(map(_NUMBER.fullmatch, pairs[first - 1])) and all(map(_NUMBER.fullmatch, below)):
+        return first
+    if above & below or any(map(_NUMBER.fullmatch, pairs[0])) or pairs[0] in pairs[1:]:
+        return 0
+    if all(map(_HEADING.fullmatch, pairs[0])) and not any(map(_HEADING.fullmatch, below)):
+        return 1
+    raise table.error(
+        0,
+        f"{pairs[0][0]!r} and {pairs[0][1]!r} appear on no other line, so this may be a header or an edge. "
+        "Make the first line `source,target`, with the file's own separator, or pass `header=True` or `False`.",
+    )
+
+
+def _numbered(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted names, as numbers if all are whole ones, and each edge's two positions among them."""
+    places: dict[str, int] = {}
+    ends = np.array([[places.setdefault(name, len(places)) for name in table.text(end)] for end in _ENDS]).T
+    words = [name for name in places if not _WHOLE.fullmatch(name)]
+    numbers = [] if words else [Decimal(name) for name in places]
+    if numbers and all(number == int(number) and abs(number) < 2**63 for number in numbers):
+        names = np.array(list(map(int, numbers)))
+    else:
+        names = np.array(list(places), dtype=object)
+    if 0 < len(words) <= len(places) // 10:
+        row = int((ends == places[words[0]]).any(axis=1).argmax())
+        warn(str(table.error(row, f"{words[0]!r} is taken for a node, though most are numbers.")), UserWarning)
+    nodes, positions = np.unique(names, return_inverse=True)
+    return nodes, positions[ends]
