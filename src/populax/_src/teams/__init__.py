@@ -1,0 +1,1 @@
+"""Teams: agents who cooperate to maximise their mean reward."""
