@@ -4,7 +4,8 @@ import numpy as np
 import pandas
 import pytest
 
-from populax._src.readers.tables import DataError, read_table
+from populax import DataError
+from populax._src.readers.tables import read_table
 
 REQUIRED, OPTIONAL = {"from": ["source"], "to": ["target"]}, {"free flow time": ["time"]}
 

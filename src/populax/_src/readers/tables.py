@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from populax._src.model.errors import DataError
+
 Columns = Mapping[str, Sequence[str]]
 """Each column's name, with the other names that it goes by, best first."""
 
@@ -23,10 +25,6 @@ _NUMBERS = {
     point: re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{point}]\d*)?([eE][+-]?\d+)?")
     for point, group in (".,", ",.")
 }
-
-
-class DataError(ValueError):
-    """A fault in a file or a table of data. The message names the place and the cause."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -1,0 +1,31 @@
+"""A generated city: a street grid with arterials, zones on connectors, and gravity demand."""
+
+import numpy as np
+
+
+def city(side=25, zones=300, trips=300_000, seed=0):
+    """Link and demand tables. The defaults give 3,000 links, 925 nodes and 89,700 pairs.
+
+    Zones are nodes 1 to `zones`. Every fourth street is an arterial.
+    """
+    random = np.random.default_rng(seed)
+    crossings = np.arange(side**2).reshape(side, side)
+    places = np.stack(np.divmod(crossings.ravel(), side), axis=1) + random.uniform(-0.3, 0.3, (side**2, 2))
+    ends = np.concatenate([[grid[:, :-1].ravel(), grid[:, 1:].ravel()] for grid in (crossings, crossings.T)], 1)
+    is_arterial = np.tile(np.repeat(np.arange(side) % 4 == 0, side - 1), 2)
+    minutes = np.linalg.norm(places[ends[0]] - places[ends[1]], axis=1) * np.where(is_arterial, 0.7, 1.2)
+    capacity = np.where(is_arterial, 3000, 900) * random.uniform(0.8, 1.2, len(minutes))
+    homes = random.choice(side**2, zones, replace=False)
+    tails, heads = np.concatenate([ends + zones + 1, [np.arange(1, zones + 1), homes + zones + 1]], axis=1)
+    links = {
+        "from": np.r_[tails, heads],
+        "to": np.r_[heads, tails],
+        "capacity": np.tile(np.r_[capacity, np.full(zones, 10_000)], 2),
+        "free_flow_time": np.tile(np.r_[minutes, np.full(zones, 0.5)], 2),
+        "b": np.full(2 * len(tails), 0.15),
+        "power": np.full(2 * len(tails), 4.0),
+    }
+    origins, destinations = np.nonzero(~np.eye(zones, dtype=bool))
+    sizes, distances = random.lognormal(0, 0.5, zones), places[homes[origins]] - places[homes[destinations]]
+    pull = sizes[origins] * sizes[destinations] * np.exp(-4 * np.linalg.norm(distances, axis=1) / side)
+    return links, {"origin": origins + 1, "destination": destinations + 1, "demand": trips * pull / pull.sum()}
