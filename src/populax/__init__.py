@@ -24,10 +24,18 @@ if TYPE_CHECKING:
     from populax._src.model.field import Field as Field
     from populax._src.model.game import Game as Game
     from populax._src.model.game import Outcomes as Outcomes
+    from populax._src.model.model_class import ModelClass as ModelClass
+    from populax._src.model.on_graphon import OnGraphon as OnGraphon
+    from populax._src.model.populations import Populations as Populations
+    from populax._src.model.sampled import Sampled as Sampled
     from populax._src.model.spaces import Grid as Grid
     from populax._src.model.tabular import TabularGame as TabularGame
     from populax._src.nash.equilibria import equilibria as equilibria
     from populax._src.nash.solve import solve as solve
+    from populax._src.roads.results import Assignment as Assignment
+    from populax._src.roads.solve import roads as roads
+    from populax._src.teams.evaluate import evaluate_team as evaluate_team
+    from populax._src.teams.results import TeamEvaluation as TeamEvaluation
 else:
     __getattr__, __dir__, __all__ = lazy(
         __name__,
@@ -60,6 +68,8 @@ else:
             "Simulation": "finite.results",
             "NashGap": "finite.results",
             "TeamSolution": "teams.results",
+            "TeamEvaluation": "teams.results",
+            "PriceOfAnarchy": "teams.results",
             "Assignment": "roads.results",
             "Progress": "engine.budget",
             "core": "",

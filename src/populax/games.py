@@ -16,17 +16,27 @@ if TYPE_CHECKING:
     from populax._src.games.crowd_modelling import CrowdModelling as CrowdModelling
     from populax._src.games.crowd_modelling_2d import CrowdModelling2D as CrowdModelling2D
     from populax._src.games.crowd_motion import CrowdMotion as CrowdMotion
+    from populax._src.games.demand_response import DemandResponse as DemandResponse
     from populax._src.games.equilibrium_price import EquilibriumPrice as EquilibriumPrice
+    from populax._src.games.flocking_graphon import Flocking as Flocking
+    from populax._src.games.flocking_graphon import flocking_graphon as flocking_graphon
     from populax._src.games.four_rooms import FourRooms as FourRooms
     from populax._src.games.garnet import Garnet as Garnet
+    from populax._src.games.investment_graphon import Investment as Investment
+    from populax._src.games.investment_graphon import investment_graphon as investment_graphon
     from populax._src.games.kinetic_congestion import KineticCongestion as KineticCongestion
     from populax._src.games.lasry_lions_chain import LasryLionsChain as LasryLionsChain
     from populax._src.games.left_right import LeftRight as LeftRight
     from populax._src.games.linear_quadratic import LinearQuadratic as LinearQuadratic
+    from populax._src.games.malware import Malware as Malware
     from populax._src.games.maze import Maze as Maze
     from populax._src.games.multiple_equilibria import MultipleEquilibria as MultipleEquilibria
+    from populax._src.games.predator_prey import Animal as Animal
+    from populax._src.games.predator_prey import predator_prey as predator_prey
     from populax._src.games.random_linear import RandomLinear as RandomLinear
     from populax._src.games.rock_paper_scissors import RockPaperScissors as RockPaperScissors
+    from populax._src.games.sis_graphon import SIS as SIS
+    from populax._src.games.sis_graphon import sis_graphon as sis_graphon
     from populax._src.games.stationary_four_rooms import StationaryFourRooms as StationaryFourRooms
     from populax._src.games.susceptible_infected import SusceptibleInfected as SusceptibleInfected
 else:
@@ -44,8 +54,10 @@ else:
             "CrowdMotion": "games.crowd_motion",
             "DemandResponse": "games.demand_response",
             "EquilibriumPrice": "games.equilibrium_price",
+            "flocking_graphon": "games.flocking_graphon",
             "FourRooms": "games.four_rooms",
             "Garnet": "games.garnet",
+            "investment_graphon": "games.investment_graphon",
             "KineticCongestion": "games.kinetic_congestion",
             "LasryLionsChain": "games.lasry_lions_chain",
             "LeftRight": "games.left_right",
@@ -53,9 +65,15 @@ else:
             "Malware": "games.malware",
             "Maze": "games.maze",
             "MultipleEquilibria": "games.multiple_equilibria",
+            "predator_prey": "games.predator_prey",
             "RandomLinear": "games.random_linear",
             "RockPaperScissors": "games.rock_paper_scissors",
+            "sis_graphon": "games.sis_graphon",
             "StationaryFourRooms": "games.stationary_four_rooms",
             "SusceptibleInfected": "games.susceptible_infected",
+            "SIS": "games.sis_graphon",
+            "Investment": "games.investment_graphon",
+            "Flocking": "games.flocking_graphon",
+            "Animal": "games.predator_prey",
         },
     )

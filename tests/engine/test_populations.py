@@ -14,7 +14,7 @@ from populax._src.engine.driver import Status, begin, drive
 from populax._src.engine.problem import read_problem
 from populax._src.engine.scoring import score
 from populax._src.engine.world import build_world
-from populax._src.model.blueprint import OwnField
+from populax._src.model.view import View
 from populax._src.nash.finite_path import FinitePath
 from populax._src.nash.search import Candidate, Search
 from tests.models import Epidemic, Line, variant
@@ -38,7 +38,7 @@ def test_independent_populations_and_classes_score_as_they_do_alone():
                 Epidemic(horizon=3),
                 {"initial": starts, "mass": np.array([0.1, 0.3]), "label": np.array([0.25, 0.75])},
             ),
-            (Line(), {"mass": np.array([0.6]), "view": OwnField(1)}),
+            (Line(), {"mass": np.array([0.6]), "view": View(1)}),
         )
         scored = jax.device_get(
             call(score, world, (np.full((3, 2, 2, 2), 1 / 2), np.full((3, 1, 3, 3), 1 / 3)))
@@ -66,7 +66,7 @@ def test_a_solver_needs_no_change_for_coupled_populations(solver):
     )
     sitter = variant(type(chooser), allowed=lambda self, t, s, a: a == 0)
     with jax.enable_x64(True):
-        world = world_of((chooser, {"view": AlsoHalfOfSecond()}), (sitter, {"view": OwnField(1)}))
+        world = world_of((chooser, {"view": AlsoHalfOfSecond()}), (sitter, {"view": View(1)}))
         start = tuple(np.reshape(row, (1, 1, 2, 1)) for row in ([0.5, 0.5], [1.0, 0.0]))
         run = begin(Search(world, solver), Candidate(start), tol=1e-10)
         drive([run], Budget(max_iterations=1000))
@@ -82,7 +82,7 @@ def test_a_path_solves_populations_of_unequal_shapes_and_several_classes():
                 Epidemic(horizon=3),
                 {"initial": starts, "mass": np.full(2, 0.25), "label": np.array([0.25, 0.75])},
             ),
-            (Line(), {"mass": np.array([0.5]), "view": OwnField(1)}),
+            (Line(), {"mass": np.array([0.5]), "view": View(1)}),
         )
         uniform = Candidate((np.full((3, 2, 2, 2), 1 / 2), np.full((3, 1, 3, 3), 1 / 3)))
         run = begin(Search(world, PATH), uniform, tol=1e-9)

@@ -7,7 +7,7 @@ from typing import Any
 import populax as px
 from populax._src.cli.output import assignments, print_json, printable
 from populax._src.engine.records import record
-from populax._src.model.parameters import parameters_of
+from populax._src.model.parameters import Nested, parameters_of
 from populax._src.model.user_code import blaming
 
 
@@ -33,6 +33,10 @@ def _defaults(game: Any) -> dict[str, Any]:
     if isinstance(game, px.Game):
         return parameters_of(game)
     accepted = inspect.signature(game).parameters.values()
-    if isinstance(game, type) and all(parameter.default is not parameter.empty for parameter in accepted):
-        return parameters_of(game())
-    return {each.name: "(required)" if each.default is each.empty else each.default for each in accepted}
+    own = {each.name: "(required)" if each.default is each.empty else each.default for each in accepted}
+    if any(parameter.default is parameter.empty for parameter in accepted):
+        return own
+    made = game()
+    if isinstance(game, type):
+        return parameters_of(made)
+    return own | (parameters_of(made) if isinstance(made, Nested) else {})

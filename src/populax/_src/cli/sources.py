@@ -42,7 +42,20 @@ def read_game(
     labels: int | None = None,
 ) -> px.Game:
     """The game that a command's arguments describe."""
-    return make_game(source, read_assignments(parameters))
+    values = read_assignments(parameters)
+    if graphon is None and network is None:
+        if labels is not None and not isinstance(make_game(source, values), px.OnGraphon):
+            raise ValueError("--labels is for a game on a graphon. Add --graphon or --network.")
+        return make_game(source, values | ({} if labels is None else {"labels": labels}))
+    if graphon is not None and network is not None:
+        raise ValueError("Give --graphon or --network, not both.")
+    placing = {name: values.pop(name) for name in ("labels", "grid", "masses") if name in values}
+    placing |= {} if labels is None else {"labels": labels}
+    game = make_game(source, values)
+    if network is None:
+        return px.OnGraphon(game, graphon, **placing)
+    blocks = {"blocks": placing.pop("labels")} if "labels" in placing else {}
+    return px.OnGraphon(game, px.graphons.fit(network, **blocks), **placing)
 
 
 def make_game(source: str, parameters: dict[str, Any]) -> px.Game:

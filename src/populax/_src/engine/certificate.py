@@ -1,5 +1,6 @@
 """The float64 certificate of a finite-horizon policy, which `evaluate` and `solve` share."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -8,7 +9,9 @@ import numpy as np
 
 from populax._src.engine.compiler import call
 from populax._src.engine.diagnosis import find_fault
-from populax._src.engine.problem import Problem, about, from_engine
+from populax._src.engine.flow import PerPopulation
+from populax._src.engine.policies import each_population
+from populax._src.engine.problem import Problem, about, by_part, from_engine, if_any
 from populax._src.engine.scoring import score
 from populax._src.engine.values import maximum
 from populax._src.engine.world import Policy, World, keep
@@ -16,11 +19,17 @@ from populax._src.model.errors import ModelError
 
 
 class Certificate(NamedTuple):
-    """A policy's worth, with the best and the worst return that an agent can have against its flow."""
+    """A policy's worth, with the best and the worst return that an agent can have against its flow.
+
+    Its first six fields have an array for each population, with a class axis.
+    """
 
     distribution: Any
+    neighbourhood: Any
     values: Any
     best_actions: Any
+    returns: Any
+    gaps: Any
     value: Any
     exploitability: Any
     best: Any
@@ -46,29 +55,50 @@ def overflow(problem: Problem) -> ModelError:
 def certificate_of(world: World, policy: Policy) -> Certificate:
     """The pure part of `certify`."""
     crowd, parts, exploitability = score(world, policy)
-    (part,), mask = parts, world.populations[0].mask
-    best_actions = keep(mask, part.best_q[:, 0], -jnp.inf).argmax(axis=-2).astype(jnp.int32)
+    laws = tuple(map(crowd.whole, range(len(parts))))
+    masks = each_population(world, lambda mask: mask)
+    stakes = [
+        (part.best_v + maximum(-part.best_q, mask)).mean(axis=(0, 2))
+        for part, mask in zip(parts, masks, strict=True)
+    ]
     return Certificate(
-        distribution=crowd.whole(0)[:, 0],
-        values=jnp.concatenate([part.v[:, 0], part.terminal]),
-        best_actions=keep(None if mask is None else mask.any(axis=-2), best_actions, -1),
-        value=world.mean([part.own]),
+        distribution=laws,
+        neighbourhood=jax.vmap(functools.partial(neighbourhoods, world))(laws),
+        values=tuple(jnp.concatenate([part.v, part.terminal[None]]) for part in parts),
+        best_actions=each_population(world, _best_actions, [part.best_q for part in parts]),
+        returns=tuple(part.own for part in parts),
+        gaps=tuple(part.gap for part in parts),
+        value=world.mean(part.own for part in parts),
         exploitability=exploitability,
-        best=world.mean([part.best]),
-        worst=world.mean([part.worst]),
-        stakes=(part.best_v[:, 0] + maximum(-part.best_q[:, 0], mask)).mean(),
+        best=world.mean(part.best for part in parts),
+        worst=world.mean(part.worst for part in parts),
+        stakes=world.mean(stakes),
     )
+
+
+def neighbourhoods(world: World, states: PerPopulation) -> tuple[Any, ...]:
+    """What each population that is on a graphon sees of the states; None for the others."""
+    pairs = zip(world.populations, world.fields(states, None), strict=True)
+    return tuple(None if getattr(one.view, "coupling", None) is None else field.states for one, field in pairs)
+
+
+def _best_actions(mask: Any, best_q: Any) -> Any:
+    actions = keep(mask, best_q, -jnp.inf).argmax(axis=-2).astype(jnp.int32)
+    return keep(None if mask is None else mask.any(axis=-2), actions, -1)
 
 
 def evaluation_fields(problem: Problem, policy: Policy, certificate: Certificate) -> dict[str, Any]:
     """The fields of an `Evaluation`."""
-    layout, table = problem.layout, from_engine(policy)
+    layout = problem.layout
+    returns = zip(layout.parts, certificate.returns, strict=True)
     return about(problem) | {
-        "policy": table[0] if layout.horizon is None else table,
-        "distribution": certificate.distribution,
-        "values": certificate.values,
-        "best_actions": certificate.best_actions,
-        "value": float(certificate.value),
+        "policy": from_engine(layout, policy),
+        "distribution": layout.shown(certificate.distribution, axis=-2),
+        "neighbourhood": if_any(layout, certificate.neighbourhood),
+        "values": layout.shown(certificate.values, axis=-2),
+        "best_actions": layout.shown(certificate.best_actions, axis=-2),
+        "value": layout.named(float(part.shares @ each) for part, each in returns),
+        "gaps": by_part(layout, certificate.gaps),
         "exploitability": float(certificate.exploitability),
         "stationarity": certificate.stationarity,
     }

@@ -15,20 +15,27 @@ _BELLMAN_STEPS = 30
 
 
 def as_matrix(kernel: Kernel) -> Matrix:
-    """A kernel with one row for each (action, state), in that order, and no stored zeros."""
+    """The kernels of all classes, stacked on a first axis, as one matrix with no stored zeros.
+
+    Its rows are (action, class, state), in that order, and its columns are (class, state).
+    """
     if isinstance(kernel, Factored):
         return as_matrix(kernel.move) @ as_matrix(kernel.noise)
-    if isinstance(kernel, Dense):
-        return sparse.csr_array(np.reshape(kernel.probabilities, (len(kernel.probabilities), -1)).T)
-    assert isinstance(kernel, Lists)
-    columns = np.asarray(kernel.successors)
-    weights = np.ones(columns.shape) if kernel.probabilities is None else np.asarray(kernel.probabilities)
-    rows = np.tile(np.arange(columns[0].size), len(columns))
-    matrix = sparse.csr_array(
-        (weights.ravel(), (rows, columns.ravel())), shape=(columns[0].size, columns.shape[-1])
+    assert isinstance(kernel, Dense | Lists)
+    weights = np.ones(np.shape(kernel.successors)) if kernel.probabilities is None else kernel.probabilities
+    weights = np.moveaxis(np.asarray(weights), 0, -2)
+    outcome, *row = np.nonzero(weights)
+    (classes, size), entry = weights.shape[-2:], (outcome, *row)
+    successor = (
+        outcome if isinstance(kernel, Dense) else np.moveaxis(np.asarray(kernel.successors), 0, -2)[entry]
     )
-    matrix.eliminate_zeros()
-    return matrix
+    places = np.ravel_multi_index(row, weights.shape[1:]), row[-2] * size + successor
+    return sparse.csr_array((weights[entry], places), shape=(weights[0].size, classes * size))
+
+
+def joined(table: Any) -> np.ndarray:
+    """From (C, A, S) to (A, C * S), as if all classes' states were one class's."""
+    return np.swapaxes(table, 0, 1).reshape(np.shape(table)[1], -1)
 
 
 def under_policy(matrix: Matrix, policy: np.ndarray) -> Matrix:

@@ -1,6 +1,6 @@
 """Finding the place and the cause of a fault, once a pass has come back not finite."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -8,12 +8,15 @@ import numpy as np
 from populax._src.engine.compiler import call
 from populax._src.engine.flow import Flow, fields_at, flow
 from populax._src.engine.kernels import Factored
-from populax._src.engine.problem import Problem
-from populax._src.engine.world import Design, Policy, World, build_world
+from populax._src.engine.problem import Problem, built
+from populax._src.engine.world import Design, Policy, Population, World, build_world
 from populax._src.model.blueprint import PROBABILITY_SLACK
 from populax._src.model.bounds import describe_read
 from populax._src.model.errors import ModelError
 from populax._src.model.field import Field
+from populax._src.model.layout import Part
+from populax._src.model.rules import Rule
+from populax._src.model.spaces import Space
 
 _EMPTY_STATE_CURE = "If it takes the log of, or divides by, an empty state's mass, write `log(x + 1e-12)`."
 
@@ -21,87 +24,128 @@ _EMPTY_STATE_CURE = "If it takes the log of, or divides by, an empty state's mas
 def find_fault(problem: Problem, policy: Policy, crowd: Flow | None = None) -> ModelError | None:
     """The model's earliest fault along the flow of `policy`, or along `crowd`, if there is one."""
     # With every kernel built at its own time, a fault spoils nothing that comes before it.
-    world = call(_build_unfinished, problem.design)
+    world = built(problem.design, _build_unfinished)
     crowd = jax.device_get(crowd or call(flow, world, policy))
-    policy = jax.device_get(policy)
-    trapped = None
-    if world.horizon is not None and world.populations[0].mask is not None:
-        trapped = np.asarray(call(_trapped, world, policy, crowd))[:, 0]
+    policy, trapped = jax.device_get((policy, call(_trapped, world, policy, crowd)))
     for t in range(world.steps):
+        for part, stuck in zip(problem.layout.parts, trapped, strict=True):
+            if stuck is not None and stuck[t].any():
+                return dead_end(part, t, int(stuck[t].argmax()))
         now = tuple(states[t] for states in crowd.states), tuple(table[t] for table in policy)
-        tables, faults = jax.device_get(call(_inspect, problem.design, world, np.int64(t), *now))
-        for hook in ("allowed", "transition", "noise", "reward"):
-            if fault := _first_fault(problem, hook, t, tables, faults):
+        if fault := _fault_in(problem, world, t, call(World.fields, world, *now)):
+            return fault
+    return _fault_in(problem, world, None, call(World.fields, world, crowd.final, None))
+
+
+def fault_at(problem: Problem, t: int | None, fields: tuple[Field, ...], used: Any = None) -> ModelError | None:
+    """The model's fault at one time and field, if there is one; with no time, that of `terminal`.
+
+    `used` has for each population the entries that count, (C, A, S); by default all that are allowed.
+    """
+    return _fault_in(problem, built(problem.design, _build_unfinished), t, fields, used)
+
+
+def _fault_in(
+    problem: Problem, world: World, t: int | None, fields: tuple[Field, ...], used: Any = None
+) -> ModelError | None:
+    for index, (part, blueprint) in enumerate(
+        zip(problem.layout.parts, problem.design.blueprints, strict=True)
+    ):
+        inspect = _inspect_terminal if t is None else _inspect
+        seen = jax.device_get(
+            call(inspect, blueprint.rules, world.populations[index], np.int64(t or 0), fields[index])
+        )
+        for hook in ("allowed", "transition", "noise", "reward", "terminal"):
+            if used is not None and hook in seen.faults and hook not in ("allowed", "noise"):
+                counts = np.asarray(used[index], bool)
+                seen.faults[hook] = seen.faults[hook] & (
+                    counts.any(axis=1) if counts.ndim > seen.faults[hook].ndim else counts
+                )
+            if fault := _first_fault(part, blueprint.rules, hook, t, seen):
                 return fault
-            if hook == "allowed" and trapped is not None and trapped[t].any():
-                return dead_end(problem, t, int(trapped[t].argmax()))
-    if world.populations[0].terminal is None:
-        return None
-    return _first_fault(problem, "terminal", None, *jax.device_get(call(_inspect_terminal, world, crowd.final)))
+    return None
 
 
-def dead_end(problem: Problem, t: int | None, state: int) -> ModelError:
-    """The error for a state that can be reached and allows no action."""
+def dead_end(part: Part, t: int | None, index: int) -> ModelError:
+    """The error for a state that can be reached and allows no action. `index` runs over classes and states."""
+    group, state = divmod(index, part.states.size)
     return ModelError(
-        f"{problem.layout.name}.allowed at {problem.layout.place(t, state)}: there is no allowed action, "
+        f"{part.name}.allowed at {part.place(t, state, group=group)}: there is no allowed action, "
         "but the state can be reached. Allow one, such as staying, or make the state unreachable."
     )
+
+
+class _Seen(NamedTuple):
+    """For each class: each method's raw tables, the entries that the engine rejects, and the field's mass."""
+
+    tables: dict[str, Any]
+    faults: dict[str, Any]
+    degree: Any
 
 
 def _build_unfinished(design: Design) -> World:
     return build_world(design, finish_kernels=False)
 
 
-def _trapped(world: World, policy: Policy, crowd: Flow) -> Any:
-    return world.populations[0].trapped(world.steps, lambda t: fields_at(world, policy, crowd, t)[0])
+def _trapped(world: World, policy: Policy, crowd: Flow) -> list[Any]:
+    return [
+        None
+        if world.horizon is None or one.mask is None
+        else one.trapped(world.steps, lambda t, index=index: fields_at(world, policy, crowd, t)[index])  # type: ignore[misc]
+        for index, one in enumerate(world.populations)
+    ]
 
 
-def _only_class(fields: tuple[Field, ...]) -> Field:
-    return jax.tree.map(lambda leaf: leaf[0], fields[0])
+def _inspect(rules: dict[str, Rule], population: Population, t: Any, fields: Field) -> _Seen:
+    def inspect(field: Field) -> _Seen:
+        tables = {hook: rule.tabulator()(t, field) for hook, rule in rules.items() if hook != "terminal"}
+        kernel = population.kernel(t, field)
+        parts: Any = (
+            {"transition": kernel.move, "noise": kernel.noise}
+            if isinstance(kernel, Factored)
+            else {"transition": kernel}
+        )
+        faults = {hook: ~jax.numpy.isfinite(part.probabilities).all(axis=0) for hook, part in parts.items()}
+        faults["reward"] = ~jax.numpy.isfinite(population.rewards(t, field))
+        if "allowed" in tables:
+            faults["allowed"] = tables["allowed"][-1] > 0
+        return _Seen(tables, faults, field.states.sum())
+
+    return population.each_class(inspect, fields)
 
 
-def _inspect(design: Design, world: World, t: Any, states: Any, choices: Any) -> tuple[Any, Any]:
-    """Each method's raw tables at one time, and the entries that the engine rejects."""
-    population, field = world.populations[0], _only_class(world.fields(states, choices))
-    rules = design.blueprints[0].rules
-    tables = {hook: rule.tabulator()(t, field) for hook, rule in rules.items() if hook != "terminal"}
-    kernel = population.kernel(t, field)
-    parts: Any = (
-        {"transition": kernel.move, "noise": kernel.noise}
-        if isinstance(kernel, Factored)
-        else {"transition": kernel}
-    )
-    faults = {hook: ~jax.numpy.isfinite(part.probabilities).all(axis=0) for hook, part in parts.items()}
-    faults["reward"] = ~jax.numpy.isfinite(population.rewards(t, field))
-    if "allowed" in tables:
-        faults["allowed"] = tables["allowed"][-1] > 0
-    return tables, faults
+def _inspect_terminal(rules: dict[str, Rule], population: Population, t: Any, fields: Field) -> _Seen:
+    def inspect(field: Field) -> _Seen:
+        tables = {"terminal": population.terminal and population.terminal(0, field)}
+        is_faulty = ~jax.numpy.isfinite(population.terminal_rewards(field))
+        return _Seen(tables, {"terminal": is_faulty}, field.states.sum())
+
+    return population.each_class(inspect, fields)
 
 
-def _inspect_terminal(world: World, states: Any) -> tuple[Any, Any]:
-    population, field = world.populations[0], _only_class(world.fields(states, None))
-    assert population.terminal is not None
-    is_faulty = ~jax.numpy.isfinite(population.terminal_rewards(field))
-    return {"terminal": population.terminal(0, field)}, {"terminal": is_faulty}
-
-
-def _first_fault(problem: Problem, hook: str, t: int | None, tables: Any, faults: Any) -> ModelError | None:
-    if hook not in faults or not faults[hook].any():
+def _first_fault(
+    part: Part, rules: dict[str, Rule], hook: str, t: int | None, seen: _Seen
+) -> ModelError | None:
+    if hook not in seen.faults or not seen.faults[hook].any():
         return None
-    state, *action = np.argwhere(faults[hook].T)[0]
-    *results, mark = (table[(..., *action, state)] for table in tables[hook])
+    group, state, *action = np.argwhere(np.moveaxis(seen.faults[hook], -1, 1))[0]
+    *results, mark = (table[(group, ..., *action, state)] for table in seen.tables[hook])
     if mark:
-        cause = "it " + describe_read(problem.design.blueprints[0].rules[hook].program, int(mark))
+        cause = "it " + describe_read(rules[hook].program, int(mark))
     elif hook in ("reward", "terminal"):
         cure = _EMPTY_STATE_CURE + (" To forbid an action, define `allowed`." if hook == "reward" else "")
         cause = f"the reward is {_spell(results[0])}, but must be finite. {cure}"
     else:
-        cause = _describe_law(problem, *results)
-    return ModelError(f"{problem.layout.name}.{hook} at {problem.layout.place(t, state, *action)}: {cause}")
+        cause = _describe_law(part.states, *results)
+        if part.labels is not None and "states" in rules[hook].reads:
+            cause += (
+                f" On a graphon the mass of `field.states` is the degree, here {seen.degree[group]:.4g}, "
+                "so a rate that grows with it must saturate, as 1 - exp(-rate) does."
+            )
+    return ModelError(f"{part.name}.{hook} at {part.place(t, state, *action, group=group)}: {cause}")
 
 
-def _describe_law(problem: Problem, probabilities: np.ndarray, successors: np.ndarray | None = None) -> str:
-    space = problem.layout.states
+def _describe_law(space: Space, probabilities: np.ndarray, successors: np.ndarray | None = None) -> str:
     successors = np.arange(space.size) if successors is None else successors
     for successor, probability in zip(successors, probabilities, strict=True):
         is_inside = 0 <= successor < space.size

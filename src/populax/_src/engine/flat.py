@@ -3,6 +3,7 @@
 A table is (A, N): A is the most actions that any population has, and the others' spare rows are forbidden.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -94,14 +95,8 @@ class Flat(eqx.Module):
         states, joints = (
             (tuple(part.sum(axis=-2) for part in parts), parts) if self.reads_joint else (parts, None)
         )
-        tables = [
-            population.each_class(
-                lambda field, one=population: (one.rewards(t, field), one.kernel(t, field)), field
-            )
-            for population, field in zip(
-                self.world.populations, self.world.fields_of(states, joints), strict=True
-            )
-        ]
+        pairs = zip(self.world.populations, self.world.fields_of(states, joints), strict=True)
+        tables = [one.each_class(functools.partial(one.tables, t), field) for one, field in pairs]
         return Frozen(
             self, self.table([rewards for rewards, _ in tables]), tuple(kernel for _, kernel in tables)
         )

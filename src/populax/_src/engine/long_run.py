@@ -1,5 +1,6 @@
 """Where a population ends up under a stationary policy, as pure JAX functions."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -37,13 +38,8 @@ def frozen_limit(world: World, states: PerPopulation, choices: PerPopulation) ->
     """The long-run average law of the chain that is frozen at `states` and started from there."""
     parts = zip(world.populations, states, choices, world.fields(states, choices), strict=True)
     return tuple(
-        population.each_class(
-            lambda law, choice, field, population=population: _on_host(
-                population.kernel(0, field), choice, law
-            ),
-            *part,
-        )
-        for population, *part in parts
+        _on_host(population.each_class(functools.partial(population.kernel, 0), field), choice, law)
+        for population, law, choice, field in parts
     )
 
 
@@ -106,6 +102,7 @@ def _on_host(kernel: Kernel, choice: Array, law: Array) -> Array:
         kernel, choice, law = jax.tree.unflatten(structure, arrays)
         if not all(np.isfinite(array).all() for array in arrays):
             return [law * np.nan]
-        return [chains.long_run_law(chains.under_policy(chains.as_matrix(kernel), choice), law)]
+        chain = chains.under_policy(chains.as_matrix(kernel), chains.joined(choice))
+        return [chains.long_run_law(chain, law.ravel()).reshape(law.shape)]
 
     return call_host(limit, [jax.typeof(law)], leaves, "sequential")[0]

@@ -5,7 +5,7 @@ becomes NaN there, and so reaches the exploitability. Checking thus costs the pa
 and holds wherever a run goes; `diagnosis` then finds the place and the cause.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -33,7 +33,8 @@ class Population(eqx.Module):
 
     Attributes:
         mask: the allowed actions, (T, A, S) or (1, A, S); None if all are.
-        move, noise: a finished kernel where it reads neither the time nor the field.
+        move, noise: a finished kernel where it reads neither the time nor the field. A model that can only
+            be sampled has no `move` and no `reward`, and only the simulators and learners take it.
         is_sound: false if a fault was found in what is constant.
         moves_with_field: whether the kernel reads the field.
         reads_joint: whether anything reads `field.joint`.
@@ -80,6 +81,9 @@ class Population(eqx.Module):
             noise = noise.kernel(t, field, _landings(move, allowed, self.dtype), self.dtype)
         return move if noise is None else Factored(move, noise)
 
+    def tables(self, t: Any, field: Field) -> tuple[Array, Kernel]:
+        return self.rewards(t, field), self.kernel(t, field)
+
     def each_class(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Map `function` over the first axis of its arguments."""
         if len(self.initial) > 1:
@@ -125,11 +129,7 @@ class World(eqx.Module):
 
     def fields_of(self, states: tuple[Array, ...], joints: tuple[Array, ...] | None) -> tuple[Field, ...]:
         """The same from joint laws, (C, A, S)."""
-        parts = zip(self.populations, states, joints or [None] * len(states), strict=True)
-        everybody = tuple(
-            Field(None if joint is None else joint.mT, states=law, label=one.label) for one, law, joint in parts
-        )
-        return tuple(population.view(everybody) for population in self.populations)
+        return fields_of(self.populations, states, joints)
 
     def mean(self, by_class: Any) -> Array:
         """The mean over all agents of one number for each class of each population."""
@@ -147,6 +147,17 @@ class Design(eqx.Module):
     discount: Any
     horizon: int | None = eqx.field(static=True)
     dtype: Any = eqx.field(static=True)
+
+
+def fields_of(
+    populations: Sequence[Population | Blueprint], states: tuple[Array, ...], joints: tuple[Array, ...] | None
+) -> tuple[Field, ...]:
+    """What each population's classes see, given everybody's states (C, S) and any joint laws (C, A, S)."""
+    parts = zip(populations, states, joints or [None] * len(states), strict=True)
+    everybody = tuple(
+        Field(None if joint is None else joint.mT, states=law, label=one.label) for one, law, joint in parts
+    )
+    return tuple(population.view(everybody) for population in populations)
 
 
 def build_world(design: Design, *, finish_kernels: bool = True) -> World:
@@ -170,7 +181,7 @@ def _build_population(blueprint: Blueprint, design: Design, finish_kernels: bool
         return kernel.finished() if isinstance(kernel, Lists) else kernel
 
     constant = {hook for hook, rule in rules.items() if finish_kernels and rule.is_constant()}
-    move: Kernel | Law = Law(rules["transition"])
+    move: Any = Law(rules["transition"]) if "transition" in rules else None
     noise: Kernel | Law | None = Law(rules["noise"]) if "noise" in rules else None
     if isinstance(move, Law) and "transition" in constant:
         move = finish(move, ever_allowed)
@@ -181,14 +192,14 @@ def _build_population(blueprint: Blueprint, design: Design, finish_kernels: bool
         if actions * states**2 <= _MOST_MERGED:
             whole = move if noise is None else Factored(move, noise)
             move, noise = Dense(jax.vmap(whole.expect)(jnp.eye(states, dtype=dtype))), None
-    reads_field = any(rules[hook].reads_field for hook in ("transition", "noise") if hook in rules)
+    reads_field = any(rules[hook].reads_field for hook in ("transition", "noise", "step") if hook in rules)
     population = Population(
         initial=jnp.asarray(blueprint.initial, dtype),
         mass=jnp.asarray(blueprint.mass, dtype),
         label=jnp.asarray(blueprint.label, dtype),
         view=blueprint.view,
         mask=mask,
-        reward=rules["reward"].tabulator(),
+        reward=rules["reward"].tabulator() if "reward" in rules else None,  # type: ignore[arg-type]
         terminal=rules["terminal"].tabulator() if "terminal" in rules else None,
         move=move,
         noise=noise,
@@ -196,7 +207,7 @@ def _build_population(blueprint: Blueprint, design: Design, finish_kernels: bool
         moves_with_field=reads_field,
         reads_joint=any("joint" in rule.reads for rule in rules.values()),
     )
-    if mask is None or reads_field or design.horizon is None:
+    if mask is None or move is None or reads_field or design.horizon is None:
         return population
     is_sound &= ~population.trapped(design.horizon, lambda t: None).any()
     return eqx.tree_at(lambda population: population.is_sound, population, is_sound)

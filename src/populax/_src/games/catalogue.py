@@ -17,8 +17,10 @@ _CLASSES = {
     "crowd-motion": "CrowdMotion",
     "demand-response": "DemandResponse",
     "equilibrium-price": "EquilibriumPrice",
+    "flocking-graphon": "flocking_graphon",
     "four-rooms": "FourRooms",
     "garnet": "Garnet",
+    "investment-graphon": "investment_graphon",
     "kinetic-congestion": "KineticCongestion",
     "lasry-lions-chain": "LasryLionsChain",
     "left-right": "LeftRight",
@@ -26,8 +28,10 @@ _CLASSES = {
     "malware": "Malware",
     "maze": "Maze",
     "multiple-equilibria": "MultipleEquilibria",
+    "predator-prey": "predator_prey",
     "random-linear": "RandomLinear",
     "rock-paper-scissors": "RockPaperScissors",
+    "sis-graphon": "sis_graphon",
     "stationary-four-rooms": "StationaryFourRooms",
     "susceptible-infected": "SusceptibleInfected",
 }
@@ -38,8 +42,8 @@ def names() -> list[str]:
     return list(_CLASSES)
 
 
-def game_class(name: str) -> type[px.Game]:
-    """The class of a catalogue game."""
+def game_class(name: str) -> Any:
+    """The class of a catalogue game; or for one of several parts, the function that makes it."""
     require_known([name], _CLASSES, "game")
     return getattr(importlib.import_module(f"populax._src.games.{name.replace('-', '_')}"), _CLASSES[name])
 

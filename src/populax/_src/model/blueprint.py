@@ -1,7 +1,7 @@
-"""Reading a `Game`: its sizes, its start, and its methods as rules, each checked for form."""
+"""Reading a `Game`: its start, and its methods as rules, each checked for form."""
 
-import dataclasses
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -13,45 +13,25 @@ import numpy as np
 from populax._src.model.errors import ModelError
 from populax._src.model.field import PLAIN_LABEL, Field
 from populax._src.model.game import HOOK_ARGUMENTS, Game, Outcomes, defines
+from populax._src.model.layout import Layout, Part, agent_of, members_of
+from populax._src.model.on_graphon import OnGraphon
 from populax._src.model.parameters import as_numbers
 from populax._src.model.rules import Rule, trace_rule
-from populax._src.model.spaces import Space, is_count, read_space
+from populax._src.model.sampled import Sampled
+from populax._src.model.spaces import Space
 from populax._src.model.user_code import blaming
+from populax._src.model.view import View
 
 # Probabilities may be off by this much, as float32 or rounded ones are. They are then normalised.
 PROBABILITY_SLACK = 1e-6
-
-
-@dataclasses.dataclass(frozen=True)
-class Layout:
-    """A game's name and sizes, which are known before any memory is taken."""
-
-    name: str
-    states: Space
-    actions: Space
-    horizon: int | None
-
-    def place(self, t: int | None, state: int, action: int | None = None) -> str:
-        """An entry of a table in words, such as "t=3, state 'ill', action 'go out'"."""
-        parts = [] if t is None or self.horizon is None else [f"t={t}"]
-        parts.append(f"state {self.states.mention(state)}")
-        return ", ".join(parts if action is None else [*parts, f"action {self.actions.mention(action)}"])
-
-
-class OwnField(eqx.Module):
-    """The view of a population whose agents see their own class and nobody else."""
-
-    population: int = eqx.field(static=True)
-
-    def __call__(self, everybody: tuple[Field, ...]) -> Field:
-        return everybody[self.population]
 
 
 class Blueprint(eqx.Module):
     """One population of C classes, as the engine takes it. A plain game has one class.
 
     Attributes:
-        rules: by the name of the method; optional ones that the game lacks are absent.
+        rules: by the name of the method; optional ones that the game lacks are absent. A `Sampled`
+            model has "step", which gives [next state, reward], in place of "transition" and "reward".
         initial: each class's distribution at time 0, (C, S).
         mass: each class's share of all agents, (C,).
         label: each class's label, (C,).
@@ -65,57 +45,53 @@ class Blueprint(eqx.Module):
     view: Callable[[tuple[Field, ...]], Field]
 
 
-def read_layout(game: Game) -> Layout:
-    """Check that a game declares all that it must, and read its sizes."""
-    if not isinstance(game, Game):
-        is_class = isinstance(game, type) and issubclass(game, Game)
-        cure = f"Call the class: {game.__name__}()." if is_class else "Subclass px.Game, or use px.games.make."
-        raise ValueError(f"Expected a game, not {game!r}. {cure}")
-    name = type(game).__name__
-    declared = {*dir(type(game)), *vars(game)}
-    missing = [part for part in ("states", "actions", "initial", "horizon") if part not in declared]
-    missing += [hook for hook in ("transition", "reward") if not defines(game, hook)]
-    if missing:
-        raise ModelError(f"{name} does not define `{'`, `'.join(missing)}`. Add each to the class.")
-    with blaming(name):
-        horizon = game.horizon
-        if horizon is not None and not is_count(horizon):
-            raise ModelError(
-                f"`horizon` is the number of decisions: a positive whole number or None, not {horizon!r}. "
-                "A parameter that sets it must be annotated `int`."
-            )
-        states, actions = read_space(game.states, "states"), read_space(game.actions, "actions")
-    return Layout(name, states, actions, None if horizon is None else int(horizon))
+def read_blueprints(game: Game, layout: Layout) -> tuple[Blueprint, ...]:
+    """Trace each population's methods afresh."""
+    shares, blueprints = tuple(part.shares for part in layout.parts), []
+    for index, (member, part) in enumerate(zip(members_of(game), layout.parts, strict=True)):
+        rules, initial = _read_rules(agent_of(member), part, layout), _read_initial(agent_of(member), part)
+        coupling = member.graphon.coupling(member.classes) if isinstance(member, OnGraphon) else None
+        view = View(index, () if layout.is_plain else shares, coupling, layout.names or ())
+        blueprints.append(
+            Blueprint(rules, initial, np.array(part.masses), np.array(part.labels or [PLAIN_LABEL]), view)
+        )
+    return tuple(blueprints)
 
 
-def read_discount(game: Game, layout: Layout) -> Any:
-    """The discount, checked unless the caller is tracing it."""
-    with blaming(f"{layout.name}.discount"):
-        discount = as_numbers(game.discount).astype(float)
-        if isinstance(discount, np.ndarray) and not (discount.ndim == 0 and 0 <= discount <= 1):
-            raise ModelError(f"it must be a number from 0 to 1, not {discount}.")
-        if isinstance(discount, np.ndarray) and layout.horizon is None and discount == 1:
-            raise ModelError("an infinite horizon (`horizon = None`) needs a discount below 1.")
-    return discount
+def trace_in(
+    layout: Layout,
+    part: Part,
+    what: str,
+    function: Callable[..., Any],
+    owner: Any,
+    *,
+    acts: bool,
+    sees_joint: bool,
+) -> Rule:
+    """`trace_rule` for an agent of one population. If it `acts`, its table has an action axis."""
+    states, actions = part.states.size, part.actions.size
+    shapes = ((each.states.size, each.actions.size) for each in layout.parts)
+    return trace_rule(
+        what,
+        function,
+        owner,
+        (actions, states) if acts else (states,),
+        joint=(states, actions) if sees_joint else None,
+        actions=part.actions.names or (),
+        everybody=layout.named(shapes) if layout.names else None,
+    )
 
 
-def read_blueprint(game: Game, layout: Layout) -> Blueprint:
-    """Trace a plain game's methods afresh."""
-    rules = {hook: _trace_hook(game, layout, hook) for hook in HOOK_ARGUMENTS if defines(game, hook)}
-    if layout.horizon is None:
-        for hook, rule in rules.items():
-            if hook == "terminal" or "t" in rule.reads:
-                fault = "is never paid" if hook == "terminal" else "must not depend on `t`"
-                raise ModelError(f"{layout.name}.{hook} {fault} when `horizon` is None. Set a finite horizon.")
-    with blaming(f"{layout.name}.initial"):
-        initial = read_distribution(game.initial, layout.states)
-    return Blueprint(rules, initial[None], np.ones(1), np.full(1, PLAIN_LABEL), OwnField(0))
+def read_distributions(given: Any, part: Part) -> Any:
+    """A distribution for each class, (C, S), from one for them all or from a row for each."""
+    laws = as_numbers(given)
+    if part.labels is None or laws.shape != (part.classes, part.states.size):
+        return read_distribution(laws, part.states)[None].repeat(part.classes, axis=0)
+    return _by_class(part, lambda group: laws[group])
 
 
 def read_distribution(given: Any, states: Space) -> Any:
     """A distribution over states, checked and normalised. On a grid it may have the grid's shape."""
-    if callable(given):
-        raise ModelError("it is a method, but must be an array or a @property.")
     law = as_numbers(given).astype(float)
     if states.grid is not None and law.shape == states.grid.sizes:
         law = law.ravel()
@@ -132,9 +108,41 @@ def read_distribution(given: Any, states: Space) -> Any:
     return law / law.sum()
 
 
-def _trace_hook(game: Game, layout: Layout, hook: str) -> Rule:
-    states, actions = layout.states.size, layout.actions.size
-    law = functools.partial(_as_law, states=states)
+def _by_class(part: Part, law_of: Callable[[int], Any]) -> Any:
+    laws = []
+    for group in range(part.classes):
+        try:
+            laws.append(read_distribution(law_of(group), part.states))
+        except ModelError as error:
+            raise ModelError(f"in block {group}, {error}" if part.labels else error) from error
+    return as_numbers(laws)
+
+
+def _read_initial(game: Game, part: Part) -> Any:
+    with blaming(f"{part.name}.initial"):
+        initial, labels = game.initial, part.labels or [PLAIN_LABEL]
+        if not callable(initial):
+            return read_distributions(initial, part)
+        if not inspect.signature(initial).parameters:
+            raise ModelError("it is a method, but must be an array, a @property or a method of the label.")
+        return _by_class(part, lambda group: initial(labels[group]))
+
+
+def _read_rules(game: Game, part: Part, layout: Layout) -> dict[str, Rule]:
+    rules = {hook: _trace_hook(game, part, layout, hook) for hook in HOOK_ARGUMENTS if defines(game, hook)}
+    if isinstance(game, Sampled):
+        key = jax.eval_shape(lambda: jax.random.key_data(jax.random.key(0)))
+        owner = game, np.zeros(key.shape, key.dtype)  # The key is the last array, for `Rule.at` to replace.
+        rules["step"] = trace_in(layout, part, f"{part.name}.step", _step, owner, acts=True, sees_joint=True)
+    for hook, rule in rules.items() if layout.horizon is None else ():
+        if hook == "terminal" or "t" in rule.reads:
+            fault = "is never paid" if hook == "terminal" else "must not depend on `t`"
+            raise ModelError(f"{part.name}.{hook} {fault} when `horizon` is None. Set a finite horizon.")
+    return rules
+
+
+def _trace_hook(game: Game, part: Part, layout: Layout, hook: str) -> Rule:
+    law = functools.partial(_as_law, states=part.states.size)
     forms: dict[str, Callable[[Any], list[Any]]] = {"transition": law, "noise": law, "allowed": _as_flag}
 
     def call(game: Game, t: Any, state: Any, action: Any, field: Field) -> list[Any]:
@@ -144,11 +152,20 @@ def _trace_hook(game: Game, layout: Layout, hook: str) -> Rule:
             raise ModelError("it returned None. Is a `return` missing?")
         return forms.get(hook, _as_number)(result)
 
-    shape = (actions, states) if "action" in HOOK_ARGUMENTS[hook] else (states,)
-    joint = None if hook == "terminal" else (states, actions)
-    return trace_rule(
-        f"{layout.name}.{hook}", call, game, shape, joint=joint, actions=layout.actions.names or ()
-    )
+    acts = "action" in HOOK_ARGUMENTS[hook]
+    return trace_in(layout, part, f"{part.name}.{hook}", call, game, acts=acts, sees_joint=hook != "terminal")
+
+
+def _step(owner: tuple[Sampled, Any], t: Any, state: Any, action: Any, field: Field) -> list[jax.Array]:
+    result = owner[0].step(jax.random.wrap_key_data(owner[1]), t, state, action, field)
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise ModelError("it must return a pair, (next_state, reward).")
+    later = jnp.asarray(result[0])
+    if later.shape != () or jnp.issubdtype(later.dtype, jnp.floating):
+        raise ModelError(
+            f"its next state is {later.dtype} of shape {later.shape}, not one index. Use `.astype(int)`."
+        )
+    return [later.astype(int), *_as_number(result[1])]
 
 
 def _as_number(result: Any) -> list[jax.Array]:

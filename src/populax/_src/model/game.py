@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import equinox as eqx
 
 from populax._src.model.field import Field
-from populax._src.model.parameters import declare_parameters
+from populax._src.model.parameters import Nested, declare_parameters
 
 HOOK_ARGUMENTS = {
     "transition": ("t", "state", "action", "field"),
@@ -83,6 +83,33 @@ class Game(_Declared):
         return True
 
 
+class Composite(Game, Nested):
+    """A game that is made of others, and has their horizon and discount."""
+
+    @property
+    def members(self) -> dict[str | None, Game]:
+        """The games inside, by any names that they have."""
+        raise NotImplementedError
+
+    @property
+    def horizon(self) -> int | None:
+        return next(iter(self.members.values())).horizon
+
+    @property  # type: ignore[misc]
+    def discount(self) -> float:  # type: ignore[override]
+        return next(iter(self.members.values())).discount
+
+
+def require_game(game: Any) -> None:
+    """Raise a `ValueError` unless `game` is one."""
+    if not isinstance(game, Game):
+        is_class = isinstance(game, type) and issubclass(game, Game)
+        cure = f"Call the class: {game.__name__}()." if is_class else "Subclass px.Game, or use px.games.make."
+        raise ValueError(f"Expected a game, not {game!r}. {cure}")
+
+
 def defines(game: Game, hook: str) -> bool:
     """Whether a game has its own version of one of `Game`'s methods."""
-    return hook in vars(game) or getattr(type(game), hook) is not getattr(Game, hook)
+    if hook in vars(game):
+        return vars(game)[hook] is not None
+    return getattr(type(game), hook) is not getattr(Game, hook)

@@ -108,6 +108,8 @@ def _unread(game: Game, blueprint: Blueprint) -> list[str]:
     ]
     unread = {*owners} - {"discount", "initial"} - {name for code in codes for name in _names_in(code)}
     unread = unread.difference(*(read_by(rule.program) for rule in blueprint.rules.values()))
+    if unread and callable(game.initial):
+        return []
     if unread:
         try:
             unread -= read_by(_trace_attribute(game, lambda game: (game.initial, game.discount)).program)

@@ -35,6 +35,22 @@ class ParameterError(ValueError):
         self.name = name
 
 
+class Nested:
+    """A module whose parameters are those of the modules inside it, and so are not its fields."""
+
+    def parameters(self) -> dict[str, Any]:
+        """For `parameters_of`."""
+        raise NotImplementedError
+
+    def settable(self) -> list[str]:
+        """For `settable`."""
+        raise NotImplementedError
+
+    def changed(self, values: dict[str, Any]) -> Any:
+        """For `with_parameters`."""
+        raise NotImplementedError
+
+
 class Kind(enum.Enum):
     """What a parameter's annotation promises."""
 
@@ -219,6 +235,8 @@ def parameter_fields(cls: type) -> list[dataclasses.Field]:
 
 def parameters_of(module: Any) -> dict[str, Any]:
     """The parameters of a game, or the settings of a solver, by name."""
+    if isinstance(module, Nested):
+        return module.parameters()
     return {field.name: getattr(module, field.name) for field in parameter_fields(type(module))}
 
 
@@ -230,16 +248,35 @@ def require_known(given: Iterable[str], known: Collection[str], what: str) -> No
             raise ParameterError(f"Unknown {what} {name!r}.{guess} Known: {', '.join(known) or 'none'}.", name)
 
 
+def settable(module: Any) -> list[str]:
+    """The names that `with_parameters` takes for a module."""
+    return module.settable() if isinstance(module, Nested) else list(inspect.signature(type(module)).parameters)
+
+
 def with_parameters(source: Any, values: dict[str, Any], what: str = "parameter") -> Any:
-    """Call a class or function with keywords, or copy a module with some fields changed."""
+    """Call a class or function with keywords, or copy a module with some fields changed.
+
+    A name that a function does not take is passed on to the game of several parts that it returns.
+    """
     is_instance = isinstance(source, eqx.Module)
+    if is_instance and not values:
+        return source
+    if isinstance(source, Nested):
+        return source.changed(values)
     accepted = inspect.signature(type(source) if is_instance else source).parameters
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
-        require_known(values, accepted, what)
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
+    others = {} if takes_any else {name: value for name, value in values.items() if name not in accepted}
+    if is_instance or isinstance(source, type):
+        require_known(others, accepted, what)
     if is_instance:
-        return dataclasses.replace(source, **values) if values else source
+        return dataclasses.replace(source, **values)
     for name, parameter in accepted.items():
         is_named = parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
         if is_named and parameter.default is parameter.empty and name not in values:
+            require_known(others, accepted, what)
             raise ParameterError(f"The {what} `{name}` has no default, and so needs a value.")
-    return source(**values)
+    made = source(**{name: value for name, value in values.items() if name not in others})
+    require_known(
+        others, dict.fromkeys([*accepted, *(made.settable() if isinstance(made, Nested) else ())]), what
+    )
+    return made.changed(others) if others else made

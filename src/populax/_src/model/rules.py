@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -16,7 +16,8 @@ from populax._src.model.program import Program
 from populax._src.model.user_code import blaming, refusing_names
 
 # The inputs that every rule's program ends with, in this order, after the arrays that it was given.
-SITUATION = ("t", "state", "action", "states", "joint", "label")
+# The last two hold every population's distribution, end to end.
+SITUATION = ("t", "state", "action", "states", "joint", "label", "all states", "all joint")
 _FIELD = frozenset({"states", "joint", "label"})
 _AGENT = ("action", "state")
 # An intermediate result larger than this for each agent is computed again, not kept.
@@ -35,7 +36,7 @@ class Rule(eqx.Module):
 
     @property
     def reads(self) -> frozenset[str]:
-        """The names in `SITUATION` that the result depends on."""
+        """The names in `SITUATION` that the result depends on. "states" and "joint" are any population's."""
         return _reads(self.program, self.program.outputs)
 
     @property
@@ -46,6 +47,13 @@ class Rule(eqx.Module):
         """Whether one table of that result, or of them all, serves for every time and field."""
         outputs = self.program.outputs
         return _reads(self.program, outputs if result is None else [outputs[result]]) <= set(_AGENT)
+
+    def at(self, t: Any, state: Any, action: Any, field: Field | None, key: Any = None) -> list[Any]:
+        """The results for one agent, then the mark of `bounds.with_mark`. A `step` needs a random `key`."""
+        program, captured = with_mark(self.program)
+        arrays = self.arrays if key is None else (*self.arrays[:-1], jax.random.key_data(key))
+        given = dict(enumerate((*captured, *arrays))) | _situation(program, t, field, state, action)
+        return program.run(given, program.outputs)
 
     def tabulator(self) -> "Tabulator":
         """Compute, once, all that depends on neither the time nor the field."""
@@ -73,12 +81,7 @@ class Tabulator(eqx.Module):
 
     def __call__(self, t: Any, field: Field | None, only: int | None = None) -> list[Any]:
         """Each result with the table's axes added last, then the marks of `bounds.with_mark`; or `only` one."""
-        seen = (None, None, None) if field is None else (field.states, field._joint, field.label)
-        given = dict(self.kept)
-        for name, value in zip(("t", "states", "joint", "label"), (t, *seen), strict=True):
-            if value is not None:
-                variable = _variable(self.program, name)
-                given[variable] = jnp.asarray(value, dtype=self.program.types[variable].dtype)
+        given = self.kept | _situation(self.program, t, field)
         wanted = self.program.outputs if only is None else [self.program.outputs[only]]
         return _for_all_agents(self.program, given, wanted, self.shape, broadcast=True)
 
@@ -91,24 +94,31 @@ def trace_rule(
     *,
     joint: Any,
     actions: Collection[str] = (),
+    everybody: Mapping[str, tuple[int, int]] | None = None,
 ) -> Rule:
     """Trace `function(owner, t, state, action, field)`, with the arrays of `owner` as inputs.
 
     `joint` is the shape (S, A) of the field's joint law, or None where there is none.
-    `actions` are their names.
+    `actions` are their names, and `everybody` has each population's (S, A), if they have names.
     """
     leaves, structure = jax.tree.flatten(owner)
     arrays = [leaf for leaf in leaves if eqx.is_array(leaf)]
 
-    def traced(arrays: list[Any], t: Any, state: Any, action: Any, states: Any, law: Any, label: Any) -> Any:
-        fresh = iter(arrays)
+    shapes = dict(everybody or {})
+
+    def traced(arrays: list[Any], t: Any, state: Any, action: Any, *seen: Any) -> Any:
+        fresh, (states, law, label, *joined) = iter(arrays), seen
         owner = jax.tree.unflatten(structure, [next(fresh) if eqx.is_array(leaf) else leaf for leaf in leaves])
-        field = Field(law if joint else None, states=states, label=label)
+        populations = _separate(shapes, joined[0], joined[1] if joint else None)
+        field = Field(law if joint else None, states=states, label=label, populations=populations)
         with blaming(what), refusing_names(actions):
             return function(owner, t, state, action, field)
 
     index = jax.ShapeDtypeStruct((), jnp.result_type(int))
-    seen = [jax.ShapeDtypeStruct(axes, jnp.result_type(float)) for axes in (shape[-1:], joint or (), ())]
+    lengths = [(sum(math.prod(axes[:rank]) for axes in shapes.values()),) for rank in (1, 2)]
+    seen = [
+        jax.ShapeDtypeStruct(axes, jnp.result_type(float)) for axes in (shape[-1:], joint or (), (), *lengths)
+    ]
     closed = jax.make_jaxpr(traced)(arrays, index, index, index, *seen)
     if (program := Program(closed)).may_be_stale:
         with _FRESH_CACHES(next(_CALLS)):  # Slower, since JAX's own functions are traced again too.
@@ -119,13 +129,37 @@ def trace_rule(
     return Rule((*captured, *arrays), program, shape)
 
 
+def _separate(shapes: dict[str, tuple[int, int]], states: Any, joints: Any) -> dict[str, Field]:
+    fields = {}
+    for name, (size, actions) in shapes.items():
+        joint = None if joints is None else joints[: size * actions].reshape(size, actions)
+        fields[name] = Field(joint, states=states[:size])
+        states, joints = states[size:], None if joints is None else joints[size * actions :]
+    return fields
+
+
+def _situation(
+    program: Program, t: Any, field: Field | None, state: Any = None, action: Any = None
+) -> dict[int, Any]:
+    """The program's variables for as much of a situation as is known."""
+    known = {"t": t, "state": state, "action": action}
+    if field is not None:
+        known |= {"states": field.states, "joint": field._joint, "label": field.label}
+        if field._everybody:
+            known["all states"] = jnp.concatenate([each.states for each in field._everybody])
+        if field._everybody and field._joint is not None:
+            known["all joint"] = jnp.concatenate([each.joint.ravel() for each in field._everybody])
+    given = {_variable(program, name): value for name, value in known.items() if value is not None}
+    return {variable: jnp.asarray(value, program.types[variable].dtype) for variable, value in given.items()}
+
+
 def _variable(program: Program, name: str) -> int:
     return program.inputs[SITUATION.index(name) - len(SITUATION)]
 
 
 def _reads(program: Program, variables: Sequence[int]) -> frozenset[str]:
     sources = frozenset().union(*(program.sources[variable] for variable in variables))
-    return frozenset(name for name in SITUATION if _variable(program, name) in sources)
+    return frozenset(name.removeprefix("all ") for name in SITUATION if _variable(program, name) in sources)
 
 
 def _for_all_agents(

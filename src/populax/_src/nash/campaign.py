@@ -83,8 +83,7 @@ class Campaign:
 
         key = policy if isinstance(policy, str) else "start"
         if key not in self._settled:  # Finding the law may take as long as several iterations.
-            table, law = stationary.read_stationary(self.problem, policy)
-            self._settled[key] = Candidate(table, (jax.device_put(law[None]),))
+            self._settled[key] = Candidate(*jax.device_put(stationary.read_stationary(self.problem, policy)))
         return self._settled[key]
 
     def start(self) -> Candidate:
@@ -99,14 +98,14 @@ class Campaign:
         from populax._src.engine import stationary
 
         return stationary.certify_stationary(
-            plain, candidate.policy, np.array(candidate.law[0])[0], with_range=with_range
+            plain, candidate.policy, tuple(map(np.array, candidate.law)), with_range=with_range
         )
 
     @functools.cached_property
     def uniform(self) -> Certificate:
         """The uniform policy's scalars, which give a game its scale."""
         found = self.certify(self._candidate("uniform"), with_range=True)
-        return found._replace(distribution=None, values=None, best_actions=None)
+        return found._replace(distribution=None, neighbourhood=None, values=None, best_actions=None)
 
     @property
     def can_differentiate(self) -> bool:

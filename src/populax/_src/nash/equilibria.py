@@ -12,7 +12,7 @@ import numpy as np
 from populax._src.engine.budget import Budget, require_amount
 from populax._src.engine.game_result import Solution
 from populax._src.engine.given_policy import read_policy
-from populax._src.engine.problem import Problem, from_engine, read_problem
+from populax._src.engine.problem import Problem, on_host, read_problem
 from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.game import Game
 from populax._src.model.spaces import is_count
@@ -39,18 +39,23 @@ def equilibria(
     with jax.enable_x64(True):
         problem = read_problem(game, tables=4)
         if is_count(starts):
-            policies: Any = _starts(problem, from_engine(read_policy(problem, "uniform")), starts, seed)  # type: ignore[arg-type]
+            policies: Any = _starts(problem, on_host(read_policy(problem, "uniform")), starts, seed)  # type: ignore[arg-type]
         elif isinstance(starts, Sequence | np.ndarray) and not isinstance(starts, str) and len(starts):
             policies = starts
         else:
             raise ValueError(f"`starts` must be a positive whole number or a list of policies, not {starts!r}.")
 
+    reads_joint = any(population.reads_joint for population in problem.world.populations)
+
     def crowd(solution: Solution) -> np.ndarray:
-        laws = np.atleast_2d(solution.distribution)
-        if not problem.world.populations[0].reads_joint:
-            return laws
-        joints = laws[: problem.world.steps, :, None] * solution.policy
-        return joints.reshape(len(joints), -1)
+        """A row for each time."""
+        layout, rows = problem.layout, []
+        arrays = (layout.split(field, "a result") for field in (solution.distribution, solution.policy))
+        for part, law, policy in zip(layout.parts, *arrays, strict=True):
+            law = law.reshape(-1, part.classes, part.states.size, 1) * np.reshape(part.masses, (-1, 1, 1))
+            law = law[: problem.world.steps] * policy if reads_joint else law
+            rows.append(law.reshape(len(law), -1))
+        return np.concatenate(rows, axis=1)
 
     found: list[Solution] = []
     failures = 0
@@ -76,15 +81,22 @@ def equilibria(
     return sorted(found, key=lambda solution: -solution.value)
 
 
-def _starts(problem: Problem, uniform: np.ndarray, count: int, seed: int) -> Iterator[Any]:
+def _starts(problem: Problem, uniform: list[np.ndarray], count: int, seed: int) -> Iterator[Any]:
     yield None
-    random, actions = np.random.default_rng(seed), uniform.shape[-1]
-    favourites = random.permutation(actions)[: count // 2]
-    for number in range(count - 1):
-        if number < len(favourites):
-            weights = np.where(np.arange(actions) == favourites[number], 100.0 * actions, 1)
+    random = np.random.default_rng(seed)
+    favourites = [random.permutation(table.shape[-1])[: count // 2] for table in uniform]
+
+    def tilted(table: np.ndarray, favourite: np.ndarray) -> np.ndarray:
+        if favourite.size:
+            weights = np.where(np.arange(table.shape[-1]) == favourite, 100.0 * table.shape[-1], 1)
         else:  # The same at all times, since a population that keeps changing its mind ends up nowhere special.
-            weights = np.exp(4 * random.normal(size=uniform.shape[1:]))
-        policy = uniform * weights
+            weights = np.exp(4 * random.normal(size=table.shape[1:]))
+        policy = table * weights
         policy /= np.maximum(policy.sum(axis=-1, keepdims=True), np.finfo(float).tiny)
-        yield policy[0] if problem.layout.horizon is None else policy
+        return policy[0] if problem.layout.horizon is None else policy
+
+    for number in range(count - 1):
+        pairs = zip(uniform, favourites, strict=True)
+        yield problem.layout.shown(
+            [tilted(table, listed[number : number + 1]) for table, listed in pairs], axis=-3
+        )

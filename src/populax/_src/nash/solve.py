@@ -11,14 +11,13 @@ from populax._src.engine.certificate import evaluation_fields, overflow
 from populax._src.engine.compiler import call
 from populax._src.engine.diagnosis import find_fault
 from populax._src.engine.driver import Status
-from populax._src.engine.flow import Flow
 from populax._src.engine.game_result import Solution
 from populax._src.engine.long_run import STATIONARITY_TOL
 from populax._src.engine.memory import require_memory
-from populax._src.engine.problem import from_engine, read_problem
+from populax._src.engine.problem import Problem, from_engine, read_problem
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
-from populax._src.engine.scoring import score
+from populax._src.engine.scoring import crowd_of, score
 from populax._src.engine.world import World
 from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.game import Game
@@ -41,7 +40,7 @@ _ADVICE = {
 
 
 def solve(
-    game: Game,
+    game: Game | Problem,
     solver: Solver | Automatic | str | None = None,
     tol: float | None = None,
     max_seconds: float | None = None,
@@ -84,11 +83,14 @@ def solve(
         "max_iterations": max_iterations,
         "max_seconds": max_seconds,
     }
-    with jax.enable_x64(True), watching(budget, progress, type(game).__name__):
-        problem = read_problem(game, tables=solver.tables * dtype.itemsize / 8).with_temperature(temperature)
+    with jax.enable_x64(True), watching(budget, progress, "Solving"):
+        problem = game if isinstance(game, Problem) else read_problem(game, solver.tables * dtype.itemsize / 8)
+        problem = problem.with_temperature(temperature)
         if problem.layout.horizon is None:
-            what = f"{problem.layout.name}, a stationary game of {problem.layout.states.size:,} states,"
-            require_memory(64 * problem.layout.states.size**2, what, "Use fewer states, or a finite horizon.")
+            size = problem.layout.size
+            blocks = sum(part.classes * part.states.size**2 for part in problem.layout.parts)
+            what = f"{problem.layout.name}, a stationary game of {size:,} states,"
+            require_memory(64 * blocks, what, "Use fewer states, or a finite horizon.")
         campaign = Campaign(problem, problem.with_dtype(dtype) if problem.layout.horizon else problem, start)
         tol = campaign.tol = _default_tol(campaign) if tol is None else tol
         campaign = _continued(start, campaign, solver, budget) or campaign
@@ -156,7 +158,7 @@ def _continued(start: Any, fresh: Campaign, solver: Any, budget: Budget) -> Camp
     before, now = ((each.working.design, each.problem.world.temperature) for each in (old, fresh))
     if not _are_equal((before, old_solver), (now, solver)):
         return None
-    if not np.array_equal(from_engine(_in_float64(old.best).policy).ravel(), start.policy.ravel()):
+    if not _are_equal(from_engine(old.problem.layout, _in_float64(old.best).policy), start.policy):
         return None  # The caller has changed the policy in place.
     budget.continue_from(start.seconds)
     return old.resumed(fresh.tol)
@@ -173,7 +175,7 @@ def _certified_best(campaign: Campaign) -> dict[str, Any]:
     problem = campaign.problem
     if campaign.faulty is not None and campaign.status != Status.CONVERGED:
         policy, law = _in_float64(campaign.faulty)
-        crowd = None if law is None else Flow(tuple(states[None] for states in law), law)
+        crowd = None if law is None else crowd_of(problem.world, policy, law)
         is_policy = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(campaign.faulty))
         fault = find_fault(problem, policy, crowd) if is_policy else None
         if fault or campaign.best is None:
