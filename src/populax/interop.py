@@ -11,5 +11,6 @@ else:
         __name__,
         {
             "CoordinatorEnv": "interop.gymnasium",
+            "ParallelEnv": "interop.pettingzoo",
         },
     )

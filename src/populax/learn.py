@@ -13,5 +13,7 @@ else:
             "team": "teams.learning.team",
             "graphon": "online.learn",
             "eliminate": "elimination.eliminate",
+            "team_game": "team_games.learn",
+            "independent": "independent.learn",
         },
     )

@@ -16,9 +16,12 @@ _HOMES = {
     "": ["engine.game_result"],
     "elimination": ["elimination.results"],
     "finite": ["finite.results"],
+    "independent": ["independent.results"],
+    "inverse": ["inverse.results"],
     "networks": ["networks.results"],
     "online": ["online.results"],
     "roads": ["roads.results"],
+    "team_games": ["team_games.results"],
     "teams": ["teams.results", "teams.learned"],
 }
 
