@@ -1,0 +1,1 @@
+"""The parts of reinforcement learning that know nothing of any one problem."""
