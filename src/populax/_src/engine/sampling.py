@@ -15,6 +15,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.extend.core import Primitive
+from jax.interpreters import batching, mlir
 
 _LEAST_MEAN_FOR_REJECTION = 10
 # Each round tries one candidate, and adds up this many terms of the distribution function.
@@ -54,7 +56,7 @@ def multinomial(key: Array, counts: Array, weights: Array) -> Array:
 
     def take(left: Array, outcome: tuple[Array, Array]) -> tuple[Array, Array]:
         index, chance = outcome
-        drawn = _binomial(_bits(seed, index * counts.size + places), left, chance)
+        drawn = _BINOMIAL.bind(_bits(seed, index * counts.size + places), left, chance)
         return left - drawn, drawn
 
     # The last outcome of positive weight has a chance of exactly 1, so no rounding reaches one of weight 0.
@@ -63,9 +65,8 @@ def multinomial(key: Array, counts: Array, weights: Array) -> Array:
     return jnp.concatenate([drawn, left[None]]).astype(counts.dtype)
 
 
-@jax.custom_batching.custom_vmap
 def _binomial(seeds: Array, trials: Array, chance: Array) -> Array:
-    """One draw for each seed. Each depends on its own arguments alone, so a batch is just a longer list."""
+    """One draw for each seed."""
     shape, (seeds, n, chance) = seeds.shape, (array.ravel() for array in (seeds, trials, chance))
     p = jnp.clip(jnp.minimum(chance, 1 - chance), min=0)
     is_small = ~(n * p >= _LEAST_MEAN_FOR_REJECTION)
@@ -89,10 +90,18 @@ def _binomial(seeds: Array, trials: Array, chance: Array) -> Array:
     return jnp.where(chance > 0.5, n - drawn, drawn).reshape(shape)
 
 
-@_binomial.def_vmap
-def _binomial_batch(size: int, is_batched: list[bool], *arrays: Array) -> tuple[Array, bool]:
-    pairs = zip(arrays, is_batched, strict=True)
-    return _binomial(*(array if has else lax.broadcast(array, [size]) for array, has in pairs)), True
+def _binomial_batch(arrays: Any, axes: Any) -> tuple[Array, int]:
+    pairs = list(zip(arrays, axes, strict=True))
+    size = next(array.shape[axis] for array, axis in pairs if axis is not None)
+    return _BINOMIAL.bind(*(batching.bdim_at_front(array, axis, size) for array, axis in pairs)), 0
+
+
+# A draw depends on its own arguments alone. So under any number of `vmap`s there is one flat loop, traced once.
+_BINOMIAL = Primitive("binomial")
+_BINOMIAL.def_impl(jax.jit(_binomial))
+_BINOMIAL.def_abstract_eval(lambda seeds, trials, chance: trials)
+batching.primitive_batchers[_BINOMIAL] = _binomial_batch
+mlir.register_lowering(_BINOMIAL, mlir.lower_fun(_binomial, multiple_results=False))
 
 
 def _rejection_trial(n: Array, p: Array, u: Array, v: Array) -> Array:

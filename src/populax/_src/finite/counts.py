@@ -15,7 +15,7 @@ from jax import Array
 from populax._src.engine.flow import PerPopulation, advance
 from populax._src.engine.sampling import branch, multinomial
 from populax._src.engine.world import Population, World
-from populax._src.finite.simulator import Simulator, Step, per_agent, shares
+from populax._src.finite.simulator import Simulator, Step, per_agent, total_of
 from populax._src.model.field import Field
 
 
@@ -27,24 +27,22 @@ class Counts(Simulator):
             the return the same mean, with less noise and work. A model that reads `field.joint` ignores this.
     """
 
-    world: World
     expected: bool = eqx.field(static=True, default=False)
 
     def reset(self, key: Array) -> PerPopulation:
         parts = enumerate(zip(self.world.populations, self.sizes, strict=True))
         return tuple(multinomial(branch(key, index), size, one.initial.T).T for index, (one, size) in parts)
 
-    def allowed(self, t: Any) -> tuple[Array | None, ...]:
-        return tuple(population.allowed(t) for population in self.world.populations)
-
-    def seen(self, counts: PerPopulation, joints: PerPopulation | None = None) -> tuple[Field, ...]:
-        return self.world.fields_of(*(shares(self.world.populations, self.sizes, x) for x in (counts, joints)))
-
     def step(self, t: Any, state: PerPopulation, choices: PerPopulation, key: Array) -> Step:
         if self.expected and not any(population.reads_joint for population in self.world.populations):
             joints = tuple(choice * counts[:, None] for counts, choice in zip(state, choices, strict=True))
             return self.move(t, state, joints, key, choices)
         return self.move(t, state, draw_actions(branch(key, 0), state, choices), branch(key, 1))
+
+    def field_of(self, counts: Array, joint: Array | None = None) -> Field:
+        """A plain game's field, from counts by state, (S,), and by action too, (A, S)."""
+        (field,) = self.seen((counts[None],), None if joint is None else (joint[None],))
+        return jax.tree.map(lambda leaf: leaf[0], field)
 
     def move(
         self, t: Any, state: PerPopulation, joints: PerPopulation, key: Array, choices: Any = None
@@ -60,12 +58,6 @@ class Counts(Simulator):
             rewards.append(per_agent(total, self.sizes[index]))
         return Step(tuple(later), tuple(rewards), tuple(map(per_agent, joints, self.sizes)))
 
-    def terminal(self, state: PerPopulation) -> PerPopulation:
-        parts = zip(self.world.populations, self.laws(state), self.fields(state), strict=True)
-        return tuple(
-            total_of(law, one.each_class(one.terminal_rewards, field), -1) for one, law, field in parts
-        )
-
 
 class Limit(Counts):
     """Infinitely many agents. The state is each population's laws, (C, S), and keys are not used."""
@@ -77,11 +69,11 @@ class Limit(Counts):
     def reset(self, key: Array) -> PerPopulation:
         return tuple(population.initial for population in self.world.populations)
 
+    def shares(self, counts: PerPopulation) -> PerPopulation:
+        return counts
+
     def laws(self, state: PerPopulation) -> PerPopulation:
         return state
-
-    def seen(self, counts: PerPopulation, joints: PerPopulation | None = None) -> tuple[Field, ...]:
-        return self.world.fields_of(counts, joints)
 
     def step(self, t: Any, state: PerPopulation, choices: PerPopulation, key: Array) -> Step:
         joints = tuple(choice * law[:, None] for law, choice in zip(state, choices, strict=True))
@@ -100,11 +92,6 @@ def draw_actions(key: Array, counts: PerPopulation, choices: PerPopulation) -> P
         multinomial(branch(key, index), here, choice.swapaxes(0, 1)).swapaxes(0, 1)
         for index, (here, choice) in enumerate(zip(counts, choices, strict=True))
     )
-
-
-def total_of(counts: Array, table: Array, axis: Any = None) -> Array:
-    """The sum of `table` over agents. What it holds where there is nobody, such as log 0, is not used."""
-    return jnp.where(counts == 0, 0, counts * table).sum(axis=axis)
 
 
 def _move_class(

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from populax._src.engine.flow import PerPopulation
+from populax._src.engine.world import World
 from populax._src.model.field import Field
 
 
@@ -33,7 +34,8 @@ class Simulator(eqx.Module):
         sizes: for each population, the agents in each class, (C,); in the limit, their masses.
     """
 
-    sizes: PerPopulation
+    sizes: tuple[Any, ...]
+    world: World
 
     @abc.abstractmethod
     def reset(self, key: Array) -> Any:
@@ -48,20 +50,40 @@ class Simulator(eqx.Module):
         return state
 
     @abc.abstractmethod
-    def allowed(self, t: Any) -> tuple[Array | None, ...]:
-        """Each population's allowed actions, (A, S); None if all are."""
-
-    @abc.abstractmethod
     def step(self, t: Any, state: Any, choices: PerPopulation, key: Array) -> Step:
         """Every agent draws its own action from `choices`, (C, A, S), is paid, and moves."""
 
-    @abc.abstractmethod
+    @property
+    def width(self) -> int:
+        """About how many entries one step works on."""
+        return sum(one.initial.size * one.reward.shape[0] for one in self.world.populations)
+
+    def allowed(self, t: Any) -> tuple[Array | None, ...]:
+        """Each population's allowed actions, (A, S); None if all are."""
+        return tuple(population.allowed(t) for population in self.world.populations)
+
     def terminal(self, state: Any) -> PerPopulation:
         """The mean terminal reward in each class, (C,)."""
+        parts = zip(self.world.populations, self.laws(state), self.fields(state), strict=True)
+        return tuple(
+            total_of(law, one.each_class(one.terminal_rewards, field), -1) for one, law, field in parts
+        )
 
-    @abc.abstractmethod
+    def shares(self, counts: PerPopulation) -> PerPopulation:
+        """Counts, with the class axis first, as the laws from which fields are made.
+
+        A field weighs each class by its mass, which a whole number of agents only approaches. So a class is
+        divided by the size that its mass asks for, and every agent of a population weighs the same.
+        """
+        due = (
+            size if len(size) == 1 else size.sum() * one.mass / one.mass.sum()
+            for one, size in zip(self.world.populations, self.sizes, strict=True)
+        )
+        return tuple(map(per_agent, counts, due))
+
     def seen(self, counts: PerPopulation, joints: PerPopulation | None = None) -> tuple[Field, ...]:
         """What each class sees, given `counts`, and once actions are drawn their counts, (C, A, S)."""
+        return self.world.fields_of(self.shares(counts), joints and self.shares(joints))
 
     def fields(self, state: Any) -> tuple[Field, ...]:
         """What each class sees before it chooses."""
@@ -82,16 +104,6 @@ def per_agent(totals: Array, sizes: Array) -> Array:
     return totals / jnp.expand_dims(jnp.where(sizes > 0, sizes, 1), range(1, totals.ndim))
 
 
-def shares(populations: Any, sizes: PerPopulation, counts: PerPopulation | None) -> Any:
-    """Counts as the laws from which fields are made. `populations` are a world's, or blueprints.
-
-    A field weighs each class by its mass, which a whole number of agents only approaches. So a class is
-    divided by the size that its mass asks for, and every agent weighs the same.
-    """
-    if counts is None:
-        return None
-    due = (
-        size if len(size) == 1 else size.sum() * one.mass / one.mass.sum()
-        for one, size in zip(populations, sizes, strict=True)
-    )
-    return tuple(map(per_agent, counts, due))
+def total_of(counts: Array, table: Array, axis: Any = None) -> Array:
+    """The sum of `table` over agents. What it holds where there is nobody, such as log 0, is not used."""
+    return jnp.where(counts == 0, 0, counts * table).sum(axis=axis)
