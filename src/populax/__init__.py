@@ -6,36 +6,36 @@ from populax._src.exports import lazy
 from populax._src.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from populax._src.model.game import Game as Game
-    from populax._src.model.game import Outcomes as Outcomes
-    from populax._src.model.tabular import TabularGame as TabularGame
-    from populax._src.model.sampled import Sampled as Sampled
-    from populax._src.model.populations import Populations as Populations
-    from populax._src.model.on_graphon import OnGraphon as OnGraphon
-    from populax._src.model.model_class import ModelClass as ModelClass
-    from populax._src.model.spaces import Grid as Grid
-    from populax._src.model.field import Field as Field
-    from populax._src.model.errors import ModelError as ModelError
-    from populax._src.model.errors import ModelWarning as ModelWarning
-    from populax._src.model.errors import DataError as DataError
-    from populax._src.model.errors import ConvergenceWarning as ConvergenceWarning
-    from populax._src.nash.solve import solve as solve
-    from populax._src.nash.equilibria import equilibria as equilibria
-    from populax._src.engine.evaluate import evaluate as evaluate
-    from populax._src.teams.evaluate import evaluate_team as evaluate_team
-    from populax._src.roads.solve import roads as roads
-    from populax._src.engine.result_file import load as load
-    from populax._src.engine.game_result import Evaluation as Evaluation
-    from populax._src.engine.game_result import Solution as Solution
-    from populax._src.teams.results import TeamEvaluation as TeamEvaluation
-    from populax._src.roads.results import Assignment as Assignment
-    from populax._src.engine.budget import Progress as Progress
     from populax import core as core
     from populax import games as games
     from populax import graphons as graphons
     from populax import interop as interop
     from populax import learn as learn
     from populax import solvers as solvers
+    from populax._src.engine.budget import Progress as Progress
+    from populax._src.engine.evaluate import evaluate as evaluate
+    from populax._src.engine.game_result import Evaluation as Evaluation
+    from populax._src.engine.game_result import Solution as Solution
+    from populax._src.engine.result_file import load as load
+    from populax._src.model.errors import ConvergenceWarning as ConvergenceWarning
+    from populax._src.model.errors import DataError as DataError
+    from populax._src.model.errors import ModelError as ModelError
+    from populax._src.model.errors import ModelWarning as ModelWarning
+    from populax._src.model.field import Field as Field
+    from populax._src.model.game import Game as Game
+    from populax._src.model.game import Outcomes as Outcomes
+    from populax._src.model.model_class import ModelClass as ModelClass
+    from populax._src.model.on_graphon import OnGraphon as OnGraphon
+    from populax._src.model.populations import Populations as Populations
+    from populax._src.model.sampled import Sampled as Sampled
+    from populax._src.model.spaces import Grid as Grid
+    from populax._src.model.tabular import TabularGame as TabularGame
+    from populax._src.nash.equilibria import equilibria as equilibria
+    from populax._src.nash.solve import solve as solve
+    from populax._src.roads.results import Assignment as Assignment
+    from populax._src.roads.solve import roads as roads
+    from populax._src.teams.evaluate import evaluate_team as evaluate_team
+    from populax._src.teams.results import TeamEvaluation as TeamEvaluation
 else:
     __getattr__, __dir__, __all__ = lazy(
         __name__,

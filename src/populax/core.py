@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from populax._src.exports import lazy
 
 if TYPE_CHECKING:
+    from populax._src.engine.core import exploitability as exploitability
     from populax._src.engine.core import flow as flow
     from populax._src.engine.core import values as values
-    from populax._src.engine.core import exploitability as exploitability
 else:
     __getattr__, __dir__, __all__ = lazy(
         __name__,

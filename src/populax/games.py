@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from populax._src.exports import lazy
 
 if TYPE_CHECKING:
-    from populax._src.games.catalogue import make as make
-    from populax._src.games.catalogue import names as names
     from populax._src.games.aiyagari import Aiyagari as Aiyagari
     from populax._src.games.beach_bar import BeachBar as BeachBar
     from populax._src.games.building_evacuation import BuildingEvacuation as BuildingEvacuation
+    from populax._src.games.catalogue import make as make
+    from populax._src.games.catalogue import names as names
     from populax._src.games.conservative_treasure_hunting import (
         ConservativeTreasureHunting as ConservativeTreasureHunting,
     )
@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from populax._src.games.crowd_motion import CrowdMotion as CrowdMotion
     from populax._src.games.demand_response import DemandResponse as DemandResponse
     from populax._src.games.equilibrium_price import EquilibriumPrice as EquilibriumPrice
+    from populax._src.games.flocking_graphon import Flocking as Flocking
     from populax._src.games.flocking_graphon import flocking_graphon as flocking_graphon
     from populax._src.games.four_rooms import FourRooms as FourRooms
     from populax._src.games.garnet import Garnet as Garnet
+    from populax._src.games.investment_graphon import Investment as Investment
     from populax._src.games.investment_graphon import investment_graphon as investment_graphon
     from populax._src.games.kinetic_congestion import KineticCongestion as KineticCongestion
     from populax._src.games.lasry_lions_chain import LasryLionsChain as LasryLionsChain
@@ -29,16 +31,14 @@ if TYPE_CHECKING:
     from populax._src.games.malware import Malware as Malware
     from populax._src.games.maze import Maze as Maze
     from populax._src.games.multiple_equilibria import MultipleEquilibria as MultipleEquilibria
+    from populax._src.games.predator_prey import Animal as Animal
     from populax._src.games.predator_prey import predator_prey as predator_prey
     from populax._src.games.random_linear import RandomLinear as RandomLinear
     from populax._src.games.rock_paper_scissors import RockPaperScissors as RockPaperScissors
+    from populax._src.games.sis_graphon import SIS as SIS
     from populax._src.games.sis_graphon import sis_graphon as sis_graphon
     from populax._src.games.stationary_four_rooms import StationaryFourRooms as StationaryFourRooms
     from populax._src.games.susceptible_infected import SusceptibleInfected as SusceptibleInfected
-    from populax._src.games.sis_graphon import SIS as SIS
-    from populax._src.games.investment_graphon import Investment as Investment
-    from populax._src.games.flocking_graphon import Flocking as Flocking
-    from populax._src.games.predator_prey import Animal as Animal
 else:
     __getattr__, __dir__, __all__ = lazy(
         __name__,

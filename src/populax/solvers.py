@@ -6,12 +6,12 @@ from populax._src.exports import lazy
 
 if TYPE_CHECKING:
     from populax._src.nash.automatic import Automatic as Automatic
-    from populax._src.nash.fixed_point import FixedPoint as FixedPoint
-    from populax._src.nash.prior_descent import PriorDescent as PriorDescent
-    from populax._src.nash.mf_omo import MFOMO as MFOMO
     from populax._src.nash.chebyshev import Chebyshev as Chebyshev
     from populax._src.nash.fictitious_play import FictitiousPlay as FictitiousPlay
+    from populax._src.nash.fixed_point import FixedPoint as FixedPoint
+    from populax._src.nash.mf_omo import MFOMO as MFOMO
     from populax._src.nash.mirror_descent import MirrorDescent as MirrorDescent
+    from populax._src.nash.prior_descent import PriorDescent as PriorDescent
 else:
     __getattr__, __dir__, __all__ = lazy(
         __name__,

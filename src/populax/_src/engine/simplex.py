@@ -2,14 +2,14 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from populax._src.engine.count_space import CountSpace, Rows, count_index, count_vectors
 
-# Remainders that differ by less than this are ties, so that rounding errors never pick the nearest point.
-_TIE = 2.0**-30
+_GRAIN = 2.0**-34
 
 
 def barycentric(law: Any, resolution: int) -> tuple[Array, Array]:
@@ -19,14 +19,14 @@ def barycentric(law: Any, resolution: int) -> tuple[Array, Array]:
     """
     law = jnp.asarray(law)
     states = law.shape[-1]
-    tails = (resolution * jnp.cumsum(law[..., :0:-1], axis=-1)[..., ::-1]).clip(0, resolution)
-    floors = jnp.minimum(jnp.floor(tails), resolution - 1)  # So that no corner lies off the simplex.
-    fractions = tails - floors
-    is_raised = _places(fractions)[..., None, :] < np.arange(states)[:, None]
-    corners = floors.astype(int)[..., None, :] + is_raised
-    falling = (jnp.diff(is_raised.astype(law.dtype), axis=-2) * fractions[..., None, :]).sum(axis=-1)
-    counts = -jnp.diff(corners, prepend=resolution, append=0)
-    return count_index(counts, resolution), -jnp.diff(falling, prepend=1.0, append=0.0)
+    tails = resolution * jnp.cumsum(law[..., :0:-1], axis=-1)[..., ::-1]
+    snapped = _snap(tails).clip(0, resolution)
+    floors = jnp.minimum(jnp.floor(snapped), resolution - 1)  # So that no corner lies off the simplex.
+    is_raised = _places(snapped - floors)[..., None, :] < np.arange(states)[:, None]
+    counts = -jnp.diff(floors.astype(int)[..., None, :] + is_raised, prepend=resolution, append=0)
+    falling = (jnp.diff(is_raised.astype(law.dtype), axis=-2) * (tails - floors)[..., None, :]).sum(axis=-1)
+    weights = -jnp.diff(falling, prepend=1.0, append=0.0)
+    return count_index(counts, resolution), weights - jax.lax.stop_gradient(weights.clip(max=0))
 
 
 def interpolate(table: Any, law: Any, resolution: int) -> Array:
@@ -39,9 +39,18 @@ def interpolate(table: Any, law: Any, resolution: int) -> Array:
 def nearest(law: Any, resolution: int) -> Array:
     """The index of the grid point nearest to each distribution, (..., S). A tie favours the earlier state."""
     scaled = resolution * jnp.asarray(law)
-    floors = jnp.floor(scaled)
+    floors = jnp.floor(_snap(scaled))
     spare = resolution - floors.sum(axis=-1, keepdims=True)
-    return count_index(floors.astype(int) + (_places(jnp.round((scaled - floors) / _TIE)) < spare), resolution)
+    return count_index(floors.astype(int) + (_places(_snap(scaled) - floors) < spare), resolution)
+
+
+def _snap(numbers: Array) -> Array:
+    """Without their rounding errors, which must not decide ties.
+
+    XLA computes a number again for each of its readers, and not always to the same last bit. A point on a
+    cell's wall would then get the corners of one cell and the weights of the other.
+    """
+    return jnp.round(numbers / _GRAIN) * _GRAIN
 
 
 def _places(numbers: Array) -> Array:

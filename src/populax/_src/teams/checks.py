@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,9 +12,7 @@ import numpy as np
 from populax._src.engine.certificate import overflow
 from populax._src.engine.compiler import call
 from populax._src.engine.count_space import CountSpace, count_size
-from populax._src.engine.diagnosis import dead_end, find_fault
-from populax._src.engine.flow import Flow
-from populax._src.engine.given_policy import read_policy
+from populax._src.engine.diagnosis import dead_end, fault_at
 from populax._src.engine.problem import Problem
 from populax._src.engine.world import World
 from populax._src.model.errors import ModelError
@@ -35,7 +34,9 @@ def read_agents(agents: Any) -> int | None:
 
 def require_counts(problem: Problem, total: int, what: str, alternatives: str) -> None:
     """Refuse a model that counts do not describe, or one with too many vectors of that total."""
-    name, states = problem.layout.name, problem.layout.states.size
+    name, states = problem.layout.name, problem.layout.size
+    if not problem.layout.is_plain:
+        raise ValueError(f"{what} needs identical agents, not several populations or a graphon. {alternatives}")
     if problem.world.populations[0].reads_joint:
         raise ValueError(
             f"{what} needs agents who interact through `field.states` alone, but {name} reads `field.joint`. "
@@ -55,7 +56,7 @@ def read_coordinator(problem: Problem, space: CountSpace) -> Coordinator:
     """The coordinator of a game in which no agent can reach a state that allows no action."""
     if problem.world.populations[0].mask is not None:
         for t, state in np.argwhere(np.asarray(call(_trapped, problem.world))[:, 0])[:1]:
-            raise dead_end(problem, int(t), int(state))
+            raise dead_end(problem.layout.parts[0], int(t), int(state))
     return Coordinator(problem.world, jax.device_put(space))
 
 
@@ -68,23 +69,29 @@ def _trapped(world: World) -> Any:
 
 def model_fault(problem: Problem, coordinator: Coordinator) -> ModelError:
     """Why values over the counts came back not finite."""
-    world, space = problem.world, coordinator.space
-    is_faulty = np.asarray(call(_faulty_vectors, coordinator))
-    law = np.asarray(space.vectors)[is_faulty.argmax()] / space.agents
-    # A trace of mass in the empty states hides their own log(0), which no agent meets.
-    for seen in (law + 1e-300, law):
-        crowd = Flow((np.tile(seen, (world.steps, 1, 1)),), (seen[None],))  # type: ignore[arg-type]
-        if fault := find_fault(problem, read_policy(problem, "uniform"), crowd):
-            return ModelError(f"{fault} There `field.states` is {np.array2string(law, precision=4)}.")
-    return overflow(problem)
+    t, counts = jax.device_get(call(_first_model_fault, coordinator))
+    fields = problem.world.fields(coordinator.law(counts), None)
+    used = (np.broadcast_to(counts > 0, (1, *coordinator.population.reward.shape)),)
+    fault = fault_at(problem, None if t == problem.world.steps else int(t), fields, used)
+    law = np.array2string(counts / counts.sum(), precision=4)
+    return ModelError(f"{fault} There `field.states` is {law}.") if fault else overflow(problem)
 
 
-def _faulty_vectors(coordinator: Coordinator) -> Any:
-    def is_faulty(counts: Any) -> Any:
-        def at(t: Any) -> Any:
-            stage = coordinator.stage(t, counts)
-            return ~jnp.isfinite(stage.rewards.sum() + stage.moves.sum())
+def first_fault(coordinator: Coordinator, steps: int, numbers: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    """The first time, and a count vector, at which `numbers(t, counts)` are not all finite."""
 
-        return jax.lax.map(at, jnp.arange(coordinator.world.steps)).any()
+    def at(t: Any) -> Any:
+        return coordinator.each(lambda counts: ~jnp.isfinite(numbers(t, counts)).all())
 
-    return coordinator.each(is_faulty) | ~jnp.isfinite(coordinator.terminal_values())
+    t, index = jnp.divmod(jax.lax.map(at, jnp.arange(steps)).argmax(), coordinator.space.size)
+    return t, coordinator.space.vectors[index]
+
+
+def _first_model_fault(coordinator: Coordinator) -> tuple[Any, Any]:
+    steps = coordinator.world.steps
+
+    def total(t: Any, counts: Any) -> Any:
+        stage = coordinator.stage(t, counts)
+        return jnp.where(t < steps, stage.rewards.sum() + stage.moves.sum(), coordinator.terminal_value(counts))
+
+    return first_fault(coordinator, steps + 1, total)

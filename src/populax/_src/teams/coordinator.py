@@ -87,12 +87,12 @@ class Coordinator(eqx.Module):
         """The reward now and the values later."""
         return (prescription * stage.rewards).sum() + self.ahead(stage, values, stage.rows(prescription))
 
-    def terminal_values(self) -> Array:
-        def mean(counts: Array) -> Array:
-            rewards = self.population.terminal_rewards(self.field(counts))
-            return jnp.where(counts > 0, counts * rewards, 0).sum() / self.space.agents
+    def terminal_value(self, counts: Array) -> Array:
+        rewards = self.population.terminal_rewards(self.field(counts))
+        return jnp.where(counts > 0, counts * rewards, 0).sum() / self.space.agents
 
-        return jax.vmap(mean)(self.space.vectors)
+    def terminal_values(self) -> Array:
+        return jax.vmap(self.terminal_value)(self.space.vectors)
 
     def stationary_values(self, prescribe: Callable[..., Array], *tables: Array) -> Array:
         """The values of always following `prescribe(stage, counts, *rows of tables)`: one linear solve."""

@@ -1,5 +1,7 @@
 """`px.evaluate_team`: the exact value of a team's policy, for N agents or in the limit."""
 
+import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -10,13 +12,23 @@ from jax import Array
 from populax._src.engine.certificate import certify, evaluation_fields
 from populax._src.engine.compiler import call
 from populax._src.engine.count_space import count_space
-from populax._src.engine.given_policy import choices_of, read_policy, trace_policy
+from populax._src.engine.given_policy import (
+    Chooser,
+    _along_own_flow,
+    check_choices,
+    checked_choices,
+    choices_of,
+    masks_of,
+    prepared,
+    read_chooser,
+    read_policy,
+)
 from populax._src.engine.problem import Problem, about, read_problem
-from populax._src.engine.result import Result
-from populax._src.engine.world import Policy, keep
+from populax._src.engine.world import keep
 from populax._src.model.blueprint import PROBABILITY_SLACK
 from populax._src.model.game import Game
-from populax._src.teams.checks import model_fault, read_agents, read_coordinator, require_counts
+from populax._src.model.rules import Rule
+from populax._src.teams.checks import first_fault, model_fault, read_agents, read_coordinator, require_counts
 from populax._src.teams.coordinator import Coordinator, Stage
 from populax._src.teams.horizon import cut
 from populax._src.teams.results import TeamEvaluation
@@ -37,25 +49,19 @@ def evaluate_team(game: Game, policy: Any, agents: int | None = None) -> TeamEva
         ModelError: if the model has a fault along the flow or, with N agents, at any count vector.
     """
     agents = read_agents(agents)
-    policy = getattr(policy, "policy", policy) if isinstance(policy, Result) else policy
     with jax.enable_x64(True):
         problem = read_problem(game, tables=_TABLES)
-        fields = in_the_limit(problem, policy) if agents is None else _among(problem, policy, agents)
+        fields = in_the_limit(problem, policy) if agents is None else among(problem, policy, agents)
         return TeamEvaluation(**about(problem), agents=agents, **fields)
 
 
 def in_the_limit(problem: Problem, policy: Any) -> dict[str, Any]:
     """The fields of a `TeamEvaluation` of the infinite population."""
-    finite = cut(problem, _TABLES)
-    if callable(policy):
-        tables = read_policy(finite, policy)
-    else:
-        steps = finite.world.steps
-        tables = tuple(
-            jnp.broadcast_to(part, (steps, *part.shape[1:])) for part in read_policy(problem, policy)
-        )
-    found = evaluation_fields(finite, tables, certify(finite, tables))
-    return {"value": found["value"], "distribution": found["distribution"], "plan": found["policy"]}
+    finite, chooser = cut(problem, _TABLES), _read_chooser(problem, policy)
+    tables = checked_choices(finite, call(_along_own_flow, finite.world, chooser))
+    certificate = certify(finite, tables)
+    found = evaluation_fields(finite, tables, certificate)
+    return {"value": float(certificate.value), "distribution": found["distribution"], "plan": found["policy"]}
 
 
 def over_counts(coordinator: Coordinator, value: Any, values: Any) -> dict[str, Any]:
@@ -63,30 +69,37 @@ def over_counts(coordinator: Coordinator, value: Any, values: Any) -> dict[str, 
     return {"value": float(value), "counts": np.array(coordinator.space.vectors), "values": np.array(values)}
 
 
-def _among(problem: Problem, policy: Any, agents: int) -> dict[str, Any]:
+def among(problem: Problem, policy: Any, agents: int) -> dict[str, Any]:
+    """The same for any policy."""
     require_counts(problem, agents, "Exact evaluation", "Estimate the value with `px.simulate`.")
-    if callable(policy):
-        finite = cut(problem, _TABLES)
-        given: Any = trace_policy(finite.layout, policy)
-        problem = finite if "t" in given.reads else problem
-    else:
-        given = read_policy(problem, policy)
-    coordinator = read_coordinator(problem, count_space(agents, problem.layout.states.size))
-    value, values = call(_values, coordinator, given)
-    if not np.isfinite(value):
-        _check_policy(problem, coordinator, given)
-        raise model_fault(problem, coordinator)
-    return over_counts(coordinator, value, values)
+    (given,) = chooser = _read_chooser(problem, policy)
+    if isinstance(given, Rule) and "t" in given.reads:
+        problem = cut(problem, _TABLES)
+    coordinator = read_coordinator(problem, count_space(agents, problem.layout.size))
+    value, values = call(_values, coordinator, chooser)
+    if np.isfinite(value):
+        return over_counts(coordinator, value, values)
+    t, counts, choice = jax.device_get(call(_first_bad_choice, coordinator, chooser))
+    uniform = np.asarray(read_policy(problem, "uniform")[0])[t]
+    try:
+        check_choices(problem, int(t), (np.where(counts > 0, choice, uniform),))
+    except ValueError as error:
+        raise ValueError(f"{error} There the counts are {counts.tolist()}.") from None
+    raise model_fault(problem, coordinator)
 
 
-def _choice(coordinator: Coordinator, policy: Any, t: Any, counts: Array) -> Array:
+def _read_chooser(problem: Problem, policy: Any) -> Chooser:
+    """A team starts from `initial`, so its policy function may read the time even without a horizon."""
+    layout = dataclasses.replace(problem.layout, horizon=problem.world.steps)
+    return read_chooser(layout, masks_of(problem.world), policy)
+
+
+def _choice(coordinator: Coordinator, policy: Chooser, t: Any, counts: Array) -> Array:
     """Shape (A, S)."""
-    if isinstance(policy, tuple):
-        return policy[0][t, 0]
-    return choices_of(coordinator.world, policy.tabulator(), t, coordinator.law(counts))[0][0]
+    return choices_of(coordinator.world, prepared(policy), t, coordinator.law(counts))[0][0]
 
 
-def _checked_choice(coordinator: Coordinator, policy: Any, t: Any, counts: Array) -> Array:
+def _checked_choice(coordinator: Coordinator, policy: Chooser, t: Any, counts: Array) -> Array:
     """NaN at a state that has agents, if its row is no law on the allowed actions."""
     choice, allowed = _choice(coordinator, policy, t, counts), coordinator.population.allowed(t)
     kept = keep(allowed, choice.clip(min=0))
@@ -96,7 +109,7 @@ def _checked_choice(coordinator: Coordinator, policy: Any, t: Any, counts: Array
     return jnp.where(is_used, jnp.where(is_law, kept / total, jnp.nan), 0)
 
 
-def _values(coordinator: Coordinator, policy: Any) -> tuple[Array, Array]:
+def _values(coordinator: Coordinator, policy: Chooser) -> tuple[Array, Array]:
     def prescribe(stage: Stage, counts: Array, t: Any = 0) -> Array:
         return _checked_choice(coordinator, policy, t, counts).T[stage.states]
 
@@ -114,23 +127,7 @@ def _values(coordinator: Coordinator, policy: Any) -> tuple[Array, Array]:
     return coordinator.at_start(values), values
 
 
-def _check_policy(problem: Problem, coordinator: Coordinator, policy: Any) -> None:
-    """Raise the error of a count vector at which the policy is not one, if there is such a vector."""
-    counts, (choices,) = jax.device_get(call(_worst_choices, coordinator, policy))
-    uniform = np.asarray(read_policy(problem, "uniform")[0])
-    table = np.where(counts > 0, choices, uniform)[:, 0].mT
-    try:
-        read_policy(problem, table if problem.layout.horizon else table[0])
-    except ValueError as error:
-        raise ValueError(f"{error} There the counts are {counts.tolist()}.") from None
-
-
-def _worst_choices(coordinator: Coordinator, policy: Any) -> tuple[Array, Policy]:
-    def at_all_times(function: Any, counts: Array) -> Array:
-        return jax.lax.map(
-            lambda t: function(coordinator, policy, t, counts), jnp.arange(coordinator.world.steps)
-        )
-
-    is_faulty = coordinator.each(lambda counts: jnp.isnan(at_all_times(_checked_choice, counts)).any())
-    counts = coordinator.space.vectors[is_faulty.argmax()]
-    return counts, (at_all_times(_choice, counts)[:, None],)
+def _first_bad_choice(coordinator: Coordinator, policy: Chooser) -> tuple[Array, Array, Array]:
+    choose = functools.partial(_checked_choice, coordinator, policy)
+    t, counts = first_fault(coordinator, coordinator.world.steps, choose)
+    return t, counts, _choice(coordinator, policy, t, counts)

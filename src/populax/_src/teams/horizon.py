@@ -1,7 +1,9 @@
 """Cutting an infinite horizon where the rest no longer counts."""
 
 import dataclasses
+import functools
 import math
+from typing import Any
 
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import Problem
@@ -21,7 +23,8 @@ def cut(problem: Problem, tables: float, tail: float = TAIL) -> Problem:
     entries = sum(len(one.initial) * math.prod(one.reward.shape) for one in problem.world.populations)
     what = f"{problem.layout.name}, whose discount of {discount} takes {steps:,} steps to fade,"
     require_memory(8 * tables * steps * entries, what, "Use a smaller discount, or a finite horizon.")
-    parts = {name: getattr(problem, name) for name in ("layout", "design", "world")}
+    longer: Any = functools.partial(dataclasses.replace, horizon=steps)
+    layout = longer(problem.layout, parts=tuple(map(longer, problem.layout.parts)))
     return dataclasses.replace(
-        problem, **{name: dataclasses.replace(part, horizon=steps) for name, part in parts.items()}
+        problem, layout=layout, design=longer(problem.design), world=longer(problem.world)
     )

@@ -3,8 +3,9 @@
 import dataclasses
 from typing import Any, ClassVar
 
-from populax._src.engine.game_result import GameResult
+from populax._src.engine.game_result import GameResult, Solution
 from populax._src.engine.result import table
+from populax._src.teams.policies import GridPolicy, PlanPolicy
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -28,3 +29,58 @@ class TeamEvaluation(GameResult):
     plan: Any = table("step", "label", "state", "action", default=None)
     counts: Any = table("vector", "state", default=None)
     values: Any = table("vector", default=None)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TeamSolution(TeamEvaluation):
+    """The best policy that a planner found, with its exact value.
+
+    Attributes:
+        policy: a function `(t, state, field) -> (A,)`, or a dict of them by population.
+        bound: no policy with such prescriptions has a higher value; None unless that is proven.
+        gap: `bound - value` where there is a bound. Elsewhere it is the same for small changes of the policy
+            (on a grid alone, for the grid's own problem). None if the planner was stopped before it had one.
+        converged: whether `gap <= tol`.
+        status: "optimal" if the bound shows it, else "best found"; or the limit that cut the run short:
+            "max_iterations", "max_seconds" or "interrupted".
+        method: "counts", "grid" or "adjoint".
+        grid_value: the value that the grid interpolated, which is no policy's value.
+    """
+
+    kind: ClassVar[str] = "teams.solution"
+
+    policy: GridPolicy | PlanPolicy | Any
+    bound: float | None
+    gap: float | None
+    tol: float
+    converged: bool
+    status: str
+    method: str
+    prescriptions: str
+    grid_value: float | None = None
+    iterations: int
+    seconds: float
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PriceOfAnarchy(GameResult):
+    """The team's optimum beside an equilibrium, both from `initial`.
+
+    Attributes:
+        ratio: the equilibrium's value over the optimum's if both are costs (negative), the inverse if both
+            are positive, and otherwise None.
+        gap: the optimum's value minus the equilibrium's.
+        exploitability: the equilibrium's.
+        converged: whether both reached the tolerance.
+    """
+
+    kind: ClassVar[str] = "teams.anarchy"
+
+    ratio: float | None
+    gap: float
+    optimum_value: float
+    equilibrium_value: float
+    exploitability: float
+    converged: bool
+    optimum: TeamSolution
+    equilibrium: Solution
