@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from populax._src.engine.game_result import Evaluation as Evaluation
     from populax._src.engine.game_result import Solution as Solution
     from populax._src.engine.result_file import load as load
+    from populax._src.finite.nash_gap import nash_gap as nash_gap
+    from populax._src.finite.results import NashGap as NashGap
+    from populax._src.finite.results import Simulation as Simulation
+    from populax._src.finite.simulate import simulate as simulate
     from populax._src.model.errors import ConvergenceWarning as ConvergenceWarning
     from populax._src.model.errors import DataError as DataError
     from populax._src.model.errors import ModelError as ModelError
@@ -34,8 +38,12 @@ if TYPE_CHECKING:
     from populax._src.nash.solve import solve as solve
     from populax._src.roads.results import Assignment as Assignment
     from populax._src.roads.solve import roads as roads
+    from populax._src.teams.anarchy import price_of_anarchy as price_of_anarchy
     from populax._src.teams.evaluate import evaluate_team as evaluate_team
+    from populax._src.teams.results import PriceOfAnarchy as PriceOfAnarchy
     from populax._src.teams.results import TeamEvaluation as TeamEvaluation
+    from populax._src.teams.results import TeamSolution as TeamSolution
+    from populax._src.teams.solve import solve_team as solve_team
 else:
     __getattr__, __dir__, __all__ = lazy(
         __name__,
@@ -68,6 +76,9 @@ else:
             "design": "inverse.design",
             "calibrate": "inverse.calibrate",
             "sweep": "sweeps.sweep",
+            "TeamGameSolution": "team_games.results",
+            "TeamGameEvaluation": "team_games.results",
+            "LearnedTeamGame": "team_games.results",
             "load": "engine.result_file",
             "Evaluation": "engine.game_result",
             "Solution": "engine.game_result",

@@ -75,5 +75,6 @@ else:
             "Investment": "games.investment_graphon",
             "Flocking": "games.flocking_graphon",
             "Animal": "games.predator_prey",
+            "model_class": "games.model_classes",
         },
     )

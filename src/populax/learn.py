@@ -15,5 +15,9 @@ else:
             "eliminate": "elimination.eliminate",
             "team_game": "team_games.learn",
             "independent": "independent.learn",
+            "eliminate_exactly": "elimination.exact",
+            "compare": "elimination.comparison",
+            "eluder_dimension": "elimination.eluder",
+            "Elimination": "elimination.results",
         },
     )

@@ -1,12 +1,16 @@
+import jax
 import numpy as np
 import pytest
 
 import populax as px
+from populax._src.games.catalogue import game_class
 from populax._src.nash.registry import SOLVERS
 from tests.models import iterate
 
 # The full sizes are solved in benchmarks/.
 SMALLER = {"aiyagari": {"points": 20, "shares": 20}, "garnet": {"size": 12}, "maze": {"horizon": 12}}
+SMALLER |= {name: {"labels": 3, "horizon": 6} for name in px.games.names() if name.endswith("-graphon")}
+SMALLER["predator-prey"] = {"size": 2, "horizon": 3}
 
 
 def make(name):
@@ -22,14 +26,17 @@ def test_every_solver_runs_on_every_game(name, solver):
         return
     solution = iterate(make(name), solver, 6)
     assert 0 <= solution.exploitability <= solution.history.exploitability[0] + 1e-9
-    assert set(solution.policy.sum(axis=-1).round(12).flat) <= {0, 1}
-    np.testing.assert_allclose(solution.distribution.sum(axis=-1), 1, atol=1e-12)
+    for policy, distribution in zip(
+        *map(jax.tree.leaves, (solution.policy, solution.distribution)), strict=True
+    ):
+        assert set(policy.sum(axis=-1).round(12).flat) <= {0, 1}
+        np.testing.assert_allclose(distribution.sum(axis=-1), 1, atol=1e-12)
 
 
 @pytest.mark.parametrize("name", px.games.names())
 def test_each_class_is_public(name):
-    game = px.games.make(name)
-    assert getattr(px.games, type(game).__name__) is type(game)
+    source = game_class(name)
+    assert getattr(px.games, source.__name__) is source
 
 
 @pytest.mark.parametrize("name", px.games.names())

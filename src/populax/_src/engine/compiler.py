@@ -13,6 +13,7 @@ from populax._src.engine.memory import device, require_memory
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_use_fusion_emitters": False,  # The older emitters compile in half the time.
     "xla_cpu_experimental_ynn_fusion_type": "",  # That library's sums over a short axis are slow.
+    "xla_backend_optimization_level": 1,  # Higher levels unroll loops: slower to compile, and no faster to run.
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_copy_insertion_use_region_analysis": True,  # Fewer copies of what a loop carries.
 }

@@ -112,6 +112,12 @@ def _laws(parts: PerPopulation) -> PerPopulation:
     return tuple(part / part.sum(axis=range(1, part.ndim), keepdims=True) for part in parts)
 
 
+def _block_diagonal(blocks: Array) -> Array:
+    classes, states, _ = blocks.shape
+    is_own = jnp.eye(classes, dtype=bool)[:, None, :, None]
+    return jnp.where(is_own, blocks[:, :, None], 0).reshape(classes * states, -1)
+
+
 class Frozen(NamedTuple):
     """The rewards, (A, N), and the kernels at one time and field."""
 
@@ -127,7 +133,7 @@ class Frozen(NamedTuple):
 
     def chain(self, choice: Array) -> Array:
         """Shape (N, N). Nobody changes class, so it is block diagonal."""
-        blocks = [block for part in self._each("chain", self.flat.split_table(choice)) for block in part]
+        blocks = list(map(_block_diagonal, self._each("chain", self.flat.split_table(choice))))
         return blocks[0] if len(blocks) == 1 else jax.scipy.linalg.block_diag(*blocks)
 
     def _each(self, operation: str, arguments: PerPopulation) -> list[Array]:

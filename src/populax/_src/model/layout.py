@@ -102,9 +102,11 @@ class Layout:
         return next(iter(parts)) if self.names is None else dict(zip(self.names, parts, strict=True))
 
     def split(self, given: Any, what: str) -> tuple[Any, ...]:
-        """The inverse of `named`, for what a caller gives."""
+        """The inverse of `named`, for what a caller gives. A tuple in the populations' order serves too."""
         if self.names is None:
             return (given,)
+        if isinstance(given, tuple) and len(given) == len(self.names):
+            return given
         if not isinstance(given, Mapping):
             raise ValueError(f"With several populations, {what} is a dict by name: {', '.join(self.names)}.")
         return in_order(given, self.names, what)

@@ -58,6 +58,8 @@ class Automatic(eqx.Module):
             yield from (few_sweeps, descent)
         else:  # Descent can creep towards a pure equilibrium that a sweep finds at once.
             yield from (descent._replace(most=PATIENCE), few_sweeps, descent._replace(only_continues=True))
+        if _PATH_STEPS * system > PATIENCE * evaluation:  # A calmer descent costs less than a path.
+            yield descent._replace(solver=lambda: Chebyshev(after_rise=0.5), is_new=True)
         if system > _COSTLIEST_SYSTEM:
             yield Stage("sweep", sweep, most=_SWEEPS)
             if is_limited:

@@ -27,13 +27,13 @@ from populax._src.engine.scramble import scrambled
 from populax._src.engine.trees import choose, when
 from populax._src.engine.world import Policy, World
 from populax._src.nash.mirror_descent import advantages
-from populax._src.nash.solver import Solver
+from populax._src.nash.solver import Solver, positive
 
 FIRST_PROBES, PROBES = 4, 2
 SAFETY = 1.25
 GROWTH, SHRINKAGE = 1.6, 0.4
 STABLE_LENGTH = 0.96
-MOST_STAGES = 400
+LONG_STEP, MOST_STAGES = 8, 400
 # No step moves a logit further than this, so that none overflows however long the run.
 LONGEST_MOVE = 1e12
 
@@ -60,11 +60,17 @@ class Chebyshev(Solver):
 
     It is fast on crowd-averse games of any size. It does not settle where the dynamics circle the
     equilibrium, as in rock-paper-scissors. An iteration is one evaluation of a policy.
+
+    Args:
+        after_rise: the factor on a long step's length after the exploitability has risen. Below 1 it calms the
+            swings of populations that chase one another, at some cost in speed elsewhere.
     """
 
     name: ClassVar[str] = "chebyshev"
     tables: ClassVar[int] = 10
     backtracks: ClassVar[bool] = True
+
+    after_rise: float = positive("after_rise", GROWTH)
 
     def init(self, world: World, policy: Policy) -> State:
         still, zero = jax.tree.map(jnp.zeros_like, policy), jnp.zeros((), world.discount.dtype)
@@ -84,7 +90,8 @@ class Chebyshev(Solver):
         is_valid = jnp.isfinite(error) & ((state.phase < state.stages) | (error <= 2 * state.anchor_error))
         lands, probes = is_valid & (state.phase == state.stages), is_valid & (state.phase < 0)
         stages, leaves = is_valid & ~lands & ~probes, probes & (state.phase == -1)
-        state = when(lands, lambda state: _land(state, slope(state), error), state)
+        growth = jnp.where((error > state.anchor_error) & (state.stages >= LONG_STEP), self.after_rise, GROWTH)
+        state = when(lands, lambda state: _land(state, slope(state), error, growth), state)
         state = when(probes, lambda state: _probe(state, slope(state), policy), state)
         state = when(leaves, _first_stage, state)
         state = when(stages, lambda state: _stage(state, slope(state)), state)
@@ -101,13 +108,13 @@ def _go_back(state: State) -> State:
     )
 
 
-def _land(state: State, slope: Policy, error: Array) -> State:
+def _land(state: State, slope: Policy, error: Array, growth: Array) -> State:
     return state._replace(
         anchor=_sum((1, state.anchor), (1, state.offset)),
         offset=_nudged(state.direction, error),
         velocity=slope,
         phase=jnp.where(state.length > 0, jnp.int32(-PROBES), jnp.int32(-FIRST_PROBES)),
-        length=state.length * GROWTH,
+        length=state.length * growth,
         anchor_error=error,
     )
 

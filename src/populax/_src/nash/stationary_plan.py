@@ -15,10 +15,13 @@ from populax._src.engine.compiler import call
 from populax._src.engine.flat import Flat
 from populax._src.engine.policies import normalise
 from populax._src.nash.campaign import Campaign, Stage
+from populax._src.nash.chebyshev import Chebyshev
 from populax._src.nash.fixed_point import FixedPoint
 from populax._src.nash.stationary_path import StationaryPath, sharpness
 
 _ATTEMPTS, _STEPS, _RESPONSES = 8, 100, 10
+# A path joins all classes in one dense matrix. Past this many states, methods that keep them apart take over.
+_MOST_JOINED = 3000
 _MISTAKES_LAST, _RESTARTS_LAST = 2.0, 0.6
 
 
@@ -38,8 +41,12 @@ def stationary_stages(campaign: Campaign, *, is_limited: bool) -> Iterator[Stage
 
     A path forgets where it began. So responses go first after a given start, and where moves cannot be undone.
     """
-    structure = _survey(Flat(campaign.problem.world), campaign.problem.temperature)
+    flat = Flat(campaign.problem.world)
     responses = Stage("responses", FixedPoint, patience=1, most=_RESPONSES, is_precise=True)
+    if flat.size > max(_MOST_JOINED, *(states for *_, states in flat.shapes)):
+        yield from (responses, Stage("chebyshev", Chebyshev, patience=None if is_limited else _STEPS))
+        return
+    structure = _survey(flat, campaign.problem.temperature)
     responds_first = campaign.given_start is not None or not structure.is_reversible
     if responds_first:
         yield responses
