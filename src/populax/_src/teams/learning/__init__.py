@@ -1,0 +1,1 @@
+"""MFT-RL: single-agent reinforcement learning for the coordinator of a team."""
