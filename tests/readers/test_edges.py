@@ -46,7 +46,7 @@ def test_a_list_gives_one_graph_however_it_is_saved(read, separator, header, nam
         "Friendships\nfriend,other\n1,2\n2,3\n",
         ",source,target\n0,1,2\n1,2,3\n",
         "Target,Type,Source\n2,Undirected,1\n3,Undirected,2\n",
-        "1.000000000000000000e+00 2.000000000000000000e+00\n2.000000000000000000e+00 3.000000000000000000e+00\n",
+        f"{1:.18e} {2:.18e}\n{2:.18e} {3:.18e}\n",
         "1,2,friend\n2,3,foe\n",
     ],
 )

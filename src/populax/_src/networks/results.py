@@ -6,7 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from populax._src.engine.game_result import GameResult
 from populax._src.engine.result import Result, table
+from populax._src.model.given_graphons import Blocks
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -64,12 +66,48 @@ class Fit(Network):
     method: str
 
     @property
-    def graphon(self) -> Any:
+    def graphon(self) -> Blocks:
         """The matrix and the masses."""
-        return self
+        return Blocks(self.matrix, self.masses)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.graphon, self.blocks))
 
     def scalars(self) -> dict[str, Any]:
         return super().scalars() | {"blocks": len(self.masses)}
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Played(GameResult):
+    """Runs of a graphon's policy on one graph. All figures but the graphon's own are estimates.
+
+    Attributes:
+        nodes, classes: each node's name and class, (N,).
+        returns, errors: each node's mean discounted return, and its standard error.
+        gains: what each node gains by its best response to its mean neighbourhood.
+        distribution: (steps + 1, S), the mean share of the nodes in each state.
+        value, error: the mean of `returns`, and its standard error; infinite from one run.
+        gain: the mean of `gains`. `excess_gain` is that less `graphon_exploitability`.
+        return_gap: the mean distance from a node's return to its class's on the graphon, noise included.
+        distribution_gap: the total variation from `distribution` to the graphon's, averaged over time.
+    """
+
+    kind: ClassVar[str] = "networks.played"
+
+    nodes: np.ndarray = table("position")
+    classes: np.ndarray = table("position")
+    returns: np.ndarray = table("position")
+    errors: np.ndarray = table("position")
+    gains: np.ndarray = table("position")
+    distribution: np.ndarray = table("time", "state")
+    value: float
+    error: float
+    gain: float
+    excess_gain: float
+    return_gap: float
+    distribution_gap: float
+    graphon_value: float
+    graphon_exploitability: float
+    runs: int
+    steps: int
+    seed: int
