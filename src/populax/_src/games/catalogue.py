@@ -9,9 +9,11 @@ from populax._src.model.parameters import require_known, with_parameters
 # A game's file is named as the game is, and is imported only when it is asked for.
 _CLASSES = {
     "aiyagari": "Aiyagari",
+    "battlefield": "battlefield",
     "beach-bar": "BeachBar",
     "building-evacuation": "BuildingEvacuation",
     "conservative-treasure-hunting": "ConservativeTreasureHunting",
+    "constrained-rps": "constrained_rps",
     "crowd-modelling": "CrowdModelling",
     "crowd-modelling-2d": "CrowdModelling2D",
     "crowd-motion": "CrowdMotion",
@@ -21,6 +23,7 @@ _CLASSES = {
     "four-rooms": "FourRooms",
     "garnet": "Garnet",
     "investment-graphon": "investment_graphon",
+    "irrational-split": "irrational_split",
     "kinetic-congestion": "KineticCongestion",
     "lasry-lions-chain": "LasryLionsChain",
     "left-right": "LeftRight",
@@ -34,6 +37,8 @@ _CLASSES = {
     "sis-graphon": "sis_graphon",
     "stationary-four-rooms": "StationaryFourRooms",
     "susceptible-infected": "SusceptibleInfected",
+    "team-rps": "team_rps",
+    "two-nodes": "two_nodes",
 }
 
 

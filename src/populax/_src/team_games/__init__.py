@@ -1,0 +1,1 @@
+"""Zero-sum contests between two large teams."""
