@@ -29,3 +29,20 @@ def city(side=25, zones=300, trips=300_000, seed=0):
     sizes, distances = random.lognormal(0, 0.5, zones), places[homes[origins]] - places[homes[destinations]]
     pull = sizes[origins] * sizes[destinations] * np.exp(-4 * np.linalg.norm(distances, axis=1) / side)
     return links, {"origin": origins + 1, "destination": destinations + 1, "demand": trips * pull / pull.sum()}
+
+
+def write_tntp(folder, links, trips):
+    """Write a city's tables in the published format, and return the two paths."""
+    zones = f"<NUMBER OF ZONES> {trips['origin'].max()}"
+    network = [zones, f"<NUMBER OF LINKS> {len(links['b'])}", "<END OF METADATA>"]
+    for tail, head, capacity, time, b, power in zip(*links.values(), strict=True):
+        network.append(f"\t{tail}\t{head}\t{capacity}\t0\t{time}\t{b}\t{power}\t0\t0\t1\t;")
+    demand = [zones, f"<TOTAL OD FLOW> {trips['demand'].sum()}", "<END OF METADATA>"]
+    for origin in np.unique(trips["origin"]):
+        own = trips["origin"] == origin
+        entries = list(map("{:5} : {:10.6g};".format, trips["destination"][own], trips["demand"][own]))
+        demand += [f"Origin {origin}", *("".join(entries[at : at + 5]) for at in range(0, len(entries), 5))]
+    paths = folder / "city_net.tntp", folder / "city_trips.tntp"
+    for path, lines in zip(paths, (network, demand), strict=True):
+        path.write_text("\n".join(lines) + "\n")
+    return paths

@@ -139,9 +139,9 @@ def open_tntp(source: Any) -> Tntp | None:
             file.lines.append((line, content))
         else:
             key = " ".join(pair[1].upper().split())
-            file.metadata[key] = line, pair[2].strip(_PADDING)
-            if key == "END OF METADATA" and len(file.lines) < len(file.metadata):
+            if key == "END OF METADATA" and key not in file.metadata:
                 file.lines.clear()  # They were a title.
+            file.metadata[key] = line, pair[2].strip(_PADDING)
     return file
 
 

@@ -21,7 +21,12 @@ _ENDS = {
     "to": ("to node", "to node id", "term node", "b node", "head", "target", "end", "destination"),
 }
 _LINKS = _ENDS | {"capacity": ("cap",), "free_flow_time": ("free flow", "fft", "fftt", "t0", "time")}
-_LINK_EXTRAS = {"b": ("alpha",), "power": ("beta", "exponent"), "length": ("distance",), "toll": ()}
+_LINK_EXTRAS = {
+    "b": ("alpha", "bpr b", "bpr alpha", "vdf alpha"),
+    "power": ("beta", "bpr power", "bpr beta", "vdf beta", "exponent", "p"),
+    "length": ("distance",),
+    "toll": (),
+}
 _TRIPS = {
     "origin": ("o", "o zone id", "from zone", *_ENDS["from"], "from"),
     "destination": ("d", "d zone id", "dest", "to zone", *_ENDS["to"], "to"),

@@ -6,8 +6,8 @@ from scipy.sparse import csr_array
 from populax._src.roads.costs import Costs
 
 # New routes soon change the problem, so it is solved only until its excess cost is this share of the first.
-_NEWTON_STEPS, _NEWTON_SHARE = 4, 1e-2
-_GRADIENT_STEPS, _GRADIENT_SHARE = 40, 1e-2
+_NEWTON_STEPS, _NEWTON_SHARE = 3, 1e-2
+_GRADIENT_STEPS, _GRADIENT_SHARE = 300, 4e-2
 _HALVINGS = 60
 
 
@@ -15,7 +15,9 @@ def best_shifts(
     costs: Costs, flows: np.ndarray, detours: csr_array, low: np.ndarray, high: np.ndarray
 ) -> np.ndarray:
     """Shifts from `low` to `high` that nearly minimise Beckmann's objective at `flows + shifts @ detours`."""
-    shifts, touched, excesses = np.zeros(len(low)), abs(detours), []
+    shifts, excesses = np.zeros(len(low)), []
+    to_links = detours.T.tocsr()
+    touched = abs(to_links).T
     for _ in range(_NEWTON_STEPS):
         slopes, gradient = costs.slopes(flows), detours @ costs.at(flows)
         below, above = low - shifts, high - shifts
@@ -25,8 +27,8 @@ def best_shifts(
         # Where costs are flat, a unit step goes across the box and no further.
         bend = np.maximum((touched @ slopes) * (high - low), np.abs(gradient))
         scale = np.divide(high - low, bend, out=np.zeros_like(bend), where=bend > 0)
-        step = _minimise_model(detours, slopes, gradient, scale, below, above)
-        change = detours.T @ step
+        step = _minimise_model(detours, to_links, slopes, gradient, scale, below, above)
+        change = to_links @ step
         length = _step_length(costs, flows, change, gradient @ step)
         shifts, flows = np.clip(shifts + length * step, low, high), flows + length * change
     return shifts
@@ -34,6 +36,7 @@ def best_shifts(
 
 def _minimise_model(
     detours: csr_array,
+    to_links: csr_array,
     slopes: np.ndarray,
     gradient: np.ndarray,
     scale: np.ndarray,
@@ -41,7 +44,7 @@ def _minimise_model(
     high: np.ndarray,
 ) -> np.ndarray:
     """Lower the quadratic model within the box. Polak and Ribiere's directions survive a clipping."""
-    to_links, first_size, last_size = detours.T, None, np.inf
+    first_size, last_size = None, np.inf
     step = direction = last_descent = np.zeros(len(low))
     for _ in range(_GRADIENT_STEPS):
         can_fall, can_rise = step > low, step < high
