@@ -1,7 +1,6 @@
 """Exact multinomial draws, in a time that does not depend on the number of trials.
 
-JAX's own take several times longer to compile and to run, and let a NaN hang or pass. These are for
-float64, which counts exactly to 2^53.
+JAX's own are several times slower, and hide faulty weights. These count in float64, which is exact to 2^53.
 
 A binomial whose mean is small inverts its distribution function. Any other is drawn by Hörmann's transformed
 rejection, BTRS ("The generation of binomial random variates", 1993). The random bits come from SplitMix64,
@@ -18,15 +17,12 @@ from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
+from populax._src.engine.inflow import IN_RANGE
+
 _LEAST_MEAN_FOR_REJECTION = 10
-# Each round tries one candidate, and adds up this many terms of the distribution function.
-_TERMS_A_ROUND = 6
 # Under that mean, a larger draw has a chance below 2^-53.
 _MOST_INVERTED = 48
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
-_FIRST_STIRLING_ERRORS = np.array(
-    [math.lgamma(k + 1) - (k + 0.5) * math.log(k + 1) + k + 1 - math.log(2 * math.pi) / 2 for k in range(16)]
-)
 
 
 def branch(key: Array, index: Any) -> Array:
@@ -48,60 +44,72 @@ def multinomial(key: Array, counts: Array, weights: Array) -> Array:
     """
     weights = lax.stop_gradient(weights).astype(float)
     weights = jnp.broadcast_to(weights, (len(weights), *counts.shape))
-    total, tails = lax.scan(lambda tail, weight: (tail + weight,) * 2, weights[-1], weights[:-1], reverse=True)
-    left = jnp.where(total > 0, counts, 0).astype(float)
     if len(weights) == 1:
-        return left[None].astype(counts.dtype)
-    places, seed = jnp.arange(counts.size).reshape(counts.shape), _seed(key)
-
-    def take(left: Array, outcome: tuple[Array, Array]) -> tuple[Array, Array]:
-        index, chance = outcome
-        drawn = _BINOMIAL.bind(_bits(seed, index * counts.size + places), left, chance)
-        return left - drawn, drawn
-
+        return jnp.where(weights > 0, counts, 0)
     # The last outcome of positive weight has a chance of exactly 1, so no rounding reaches one of weight 0.
-    chances = jnp.where(tails > 0, weights[:-1] / tails, 0)
-    left, drawn = lax.scan(take, left, (jnp.arange(len(chances)), chances))
-    return jnp.concatenate([drawn, left[None]]).astype(counts.dtype)
+    total, tails = lax.scan(
+        lambda tail, weight: (tail + weight,) * 2, jnp.zeros(counts.shape), weights, reverse=True
+    )
+    chances = jnp.where(tails > 0, weights / tails, 0)
+    seeds = _bits(_seed(key), jnp.arange(counts.size).reshape(counts.shape))
+    return _CHAIN.bind(seeds, jnp.where(total > 0, counts, 0).astype(float), chances).astype(counts.dtype)
 
 
-def _binomial(seeds: Array, trials: Array, chance: Array) -> Array:
-    """One draw for each seed."""
-    shape, (seeds, n, chance) = seeds.shape, (array.ravel() for array in (seeds, trials, chance))
-    p = jnp.clip(jnp.minimum(chance, 1 - chance), min=0)
-    is_small = ~(n * p >= _LEAST_MEAN_FOR_REJECTION)
-    odds = p / (1 - p)
+def _chain(seeds: Array, counts: Array, chances: Array) -> Array:
+    """Each outcome takes a binomial share of those that are left. Each count goes on at its own pace."""
+    shape, seeds, chances = chances.shape, seeds.ravel(), chances.reshape(len(chances), -1)
+    last = (len(chances) - 1) * len(seeds)
 
     def attempt(state: Any) -> Any:
-        turn, drawn, term, excess = state
-        k = (turn * _TERMS_A_ROUND).astype(float)
-        inverted = jnp.full_like(n, -1)
-        for _ in range(_TERMS_A_ROUND):
-            excess -= term
-            is_reached = (excess <= 0) | (k >= jnp.minimum(n, _MOST_INVERTED))
-            inverted = jnp.where((inverted < 0) & is_reached, k, inverted)
-            term, k = term * (odds * (n - k) * (1 / (k + 1))), k + 1
-        fractions = (_fraction(_bits(seeds, 2 * turn + index)) for index in range(2))
-        candidate = jnp.where(is_small, inverted, _rejection_trial(n, p, *fractions))
-        return turn + 1, jnp.where(drawn < 0, candidate, drawn), term, excess
+        turn, places, left, drawn = state
+        chance = chances.ravel().at[places].get(**IN_RANGE)
+        # XLA would repeat the trial in each of its readers, but it cannot see that this branch is always taken.
+        situation = _bits(seeds, turn), left, chance
+        taken = lax.cond(turn >= 0, _binomial_trial, lambda *_: jnp.zeros(len(seeds), int), *situation)
+        is_taken = (taken >= 0) & (places < last) & (left > 0)
+        drawn = drawn.at[places].set(jnp.where(is_taken, taken, 0.0), unique_indices=True, **IN_RANGE)
+        return turn + 1, places + is_taken * len(seeds), jnp.where(is_taken, left - taken, left), drawn
 
-    first = jnp.int32(0), jnp.where(n * p > 0, -1.0, 0.0), jnp.exp(n * jnp.log1p(-p)), _fraction(seeds)
-    drawn = lax.while_loop(lambda state: state[1].min() < 0, attempt, first)[1]
-    return jnp.where(chance > 0.5, n - drawn, drawn).reshape(shape)
+    first = 0, jnp.arange(len(seeds)), counts.ravel(), jnp.zeros(chances.size)
+    _, _, left, drawn = lax.while_loop(lambda state: ((state[1] < last) & (state[2] > 0)).any(), attempt, first)
+    return drawn.at[last:].set(left).reshape(shape)
 
 
-def _binomial_batch(arrays: Any, axes: Any) -> tuple[Array, int]:
+def _chain_batch(arrays: Any, axes: Any) -> tuple[Array, int]:
     pairs = list(zip(arrays, axes, strict=True))
     size = next(array.shape[axis] for array, axis in pairs if axis is not None)
-    return _BINOMIAL.bind(*(batching.bdim_at_front(array, axis, size) for array, axis in pairs)), 0
+    seeds, counts, chances = (batching.bdim_at_front(array, axis, size) for array, axis in pairs)
+    return _CHAIN.bind(seeds, counts, chances.swapaxes(0, 1)), 1
 
 
 # A draw depends on its own arguments alone. So under any number of `vmap`s there is one flat loop, traced once.
-_BINOMIAL = Primitive("binomial")
-_BINOMIAL.def_impl(jax.jit(_binomial))
-_BINOMIAL.def_abstract_eval(lambda seeds, trials, chance: trials)
-batching.primitive_batchers[_BINOMIAL] = _binomial_batch
-mlir.register_lowering(_BINOMIAL, mlir.lower_fun(_binomial, multiple_results=False))
+_CHAIN = Primitive("multinomial")
+_CHAIN.def_impl(jax.jit(_chain))
+_CHAIN.def_abstract_eval(lambda seeds, counts, chances: chances)
+batching.primitive_batchers[_CHAIN] = _chain_batch
+mlir.register_lowering(_CHAIN, mlir.lower_fun(_chain, multiple_results=False))
+
+
+def _binomial_trial(bits: Array, n: Array, chance: Array) -> Array:
+    """A binomial draw, or -1 if this trial is rejected.
+
+    It is an integer so that XLA cannot write it over an argument, which would stop the loop from vectorising.
+    """
+    p, u = jnp.maximum(jnp.minimum(chance, 1 - chance), 0), _fraction(bits)
+    is_small = n * p < _LEAST_MEAN_FOR_REJECTION
+    k = jnp.where(is_small, _inverted(n, p, u), _rejection_trial(n, p, u, _fraction(_bits(bits, 0))))
+    return jnp.where((chance > 0.5) & (k >= 0), n - k, k).astype(int)
+
+
+def _inverted(n: Array, p: Array, u: Array) -> Array:
+    """How many values of the distribution function lie below u."""
+    odds = p / (1 - p)
+    scale, term, k = odds * (n + 1), jnp.exp(n * jnp.log1p(-p)), jnp.zeros_like(n)
+    for count in range(1, _MOST_INVERTED + 1):  # These trace much faster than `jnp` does.
+        u = lax.sub(u, term)
+        k = lax.add(k, lax.convert_element_type(lax.gt(u, 0.0), k.dtype))
+        term = lax.mul(term, lax.sub(lax.mul(scale, 1 / count), odds))
+    return jnp.minimum(k, n)
 
 
 def _rejection_trial(n: Array, p: Array, u: Array, v: Array) -> Array:
@@ -111,7 +119,6 @@ def _rejection_trial(n: Array, p: Array, u: Array, v: Array) -> Array:
     a = -0.0873 + 0.0248 * b + 0.01 * p
     edge = 0.5 - jnp.abs(u - 0.5)
     k, mode = jnp.floor((2 * a / edge + b) * (u - 0.5) + n * p + 0.5), jnp.floor((n + 1) * p)
-    height = v * (2.83 + 5.1 / b) * spread / (a / edge**2 + b)
     # The log of P(k) / P(mode), arranged so that nothing of the size of n cancels.
     ratio = (
         (k - mode) * jnp.log(p * (n - k + 1) / ((1 - p) * (k + 1)))
@@ -119,14 +126,20 @@ def _rejection_trial(n: Array, p: Array, u: Array, v: Array) -> Array:
         - (n - mode + 0.5) * jnp.log1p((mode - k) / (n - mode + 1))
         + (_stirling_error(mode) + _stirling_error(n - mode) - _stirling_error(k) - _stirling_error(n - k))
     )
-    return jnp.where((k >= 0) & (k <= n) & (jnp.log(height) <= ratio), k, -1)
+    height = jnp.log(v * (2.83 * b + 5.1) * spread * edge**2 / (b * (a + b * edge**2)))
+    return jnp.where((k >= 0) & (k <= n) & (height <= ratio), k, -1)
 
 
 def _stirling_error(k: Array) -> Array:
-    """log k! less Stirling's formula at k + 1."""
+    """log k! less Stirling's formula at k + 1, to 1e-10."""
     x = 1 / (k + 1)
-    listed = jnp.asarray(_FIRST_STIRLING_ERRORS, float).at[k.astype(jnp.int32)].get(mode="clip")
-    return jnp.where(k < len(_FIRST_STIRLING_ERRORS), listed, x * (1 / 12 - x * x * (1 / 360 - x * x / 1260)))
+    square = x * x
+    error = x * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square * (1 / 1680 - square * (1 / 1188)))))
+    for z in range(1, 5):
+        error = jnp.where(
+            k == z - 1, math.lgamma(z) - (z - 0.5) * math.log(z) + z - math.log(2 * math.pi) / 2, error
+        )
+    return error
 
 
 def _seed(key: Array) -> Array:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -16,6 +17,8 @@ from populax._src.finite.counts import Limit
 from populax._src.finite.simulator import Simulator
 from populax._src.model.bounds import describe_read
 from populax._src.model.errors import ModelError
+from populax._src.model.layout import Part
+from populax._src.model.rules import Rule
 
 
 def explain(
@@ -60,6 +63,23 @@ def constant_fault(problem: Problem) -> ModelError:
     )
 
 
+def step_fault(
+    part: Part, rule: Rule, t: int, group: int, state: int, action: int, *results: Any
+) -> ModelError:
+    """The error for a sampled model's faulty step in class `group`, from the results of `rule.at`."""
+    later, reward, mark = results
+    if mark:
+        cause = "it " + describe_read(rule.program, int(mark))
+    elif not 0 <= later < part.states.size:
+        cause = (
+            f"the next state {later} is out of range (the states are 0 to {part.states.size - 1}). "
+            "Clip or wrap the index."
+        )
+    else:
+        cause = f"the reward is {reward}, but must be finite. Guard any log of, or division by, 0."
+    return ModelError(f"{part.name}.step at {part.place(t, state, action, group=group)}: {cause}")
+
+
 def _stuck(problem: Problem, t: int | None, counts: PerPopulation) -> ModelError | None:
     for part, population, here in zip(problem.layout.parts, problem.world.populations, counts, strict=True):
         if t is not None and (allowed := population.allowed(t)) is not None:
@@ -73,20 +93,9 @@ def _sampled_fault(
     problem: Problem, simulator: Agents, t: int, state: Any, choices: Any, key: Any
 ) -> ModelError | None:
     found = jax.device_get(call(_first_faulty, simulator, np.int64(t), state, choices, key))
-    for index, (is_faulty, group, own, action, later, reward, mark) in found.items():
-        part = problem.layout.parts[index]
-        if not is_faulty:
-            continue
-        if mark:
-            cause = "it " + describe_read(simulator.agents[index].rules["step"].program, int(mark))
-        elif not 0 <= later < part.states.size:
-            cause = (
-                f"the next state {later} is out of range (the states are 0 to {part.states.size - 1}). "
-                "Clip or wrap the index."
-            )
-        else:
-            cause = f"the reward is {reward}, but must be finite. Guard any log of, or division by, 0."
-        return ModelError(f"{part.name}.step at {part.place(t, own, action, group=group)}: {cause}")
+    for index, (is_faulty, *details) in found.items():
+        if is_faulty:
+            return step_fault(problem.layout.parts[index], simulator.agents[index].rules["step"], t, *details)
     return None
 
 
@@ -102,6 +111,6 @@ def _first_faulty(simulator: Agents, t: Array, state: Any, choices: Any, key: Ar
     for index, (actions, _, rewards) in enumerate(moves):
         if "step" in simulator.agents[index].rules:
             results = simulator.each_agent(index, replay, simulator.keys(key)[1], state[index], actions)
-            is_faulty = jax.numpy.isnan(rewards)
+            is_faulty = jnp.isnan(rewards)
             found[index] = [column[is_faulty.argmax()] for column in (is_faulty, *results)]
     return found
