@@ -66,7 +66,7 @@ def test_many_labels_approach_the_limit():
     ],
 )
 def test_the_soft_equilibria_at_10_midpoints(name, graphon, temperature, expected):
-    solution = px.solve(on_matrix(name, graphon), temperature=temperature, tol=1e-13)
+    solution = px.solve(on_matrix(name, graphon), temperature=temperature, tol=1e-19)
     assert scores(solution) == pytest.approx(expected, abs=1e-8)
 
 
@@ -82,7 +82,7 @@ def test_the_soft_equilibria_at_10_midpoints(name, graphon, temperature, expecte
     ids=["sis", "investment"],
 )
 def test_the_soft_stationary_equilibria(game, expected):
-    solution = px.solve(game(), temperature=0.3, tol=1e-13)
+    solution = px.solve(game(), temperature=0.3, tol=1e-19)
     assert scores(solution) == pytest.approx(expected, abs=1e-8)
 
 

@@ -1,6 +1,7 @@
 """The backward pass without a horizon: policy iteration on dense chains, for use inside a solver's loop."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,7 +11,7 @@ from jax import Array
 from populax._src.engine.dense import factorise
 from populax._src.engine.flow import Flow, fields_at
 from populax._src.engine.policies import respond
-from populax._src.engine.values import Values, entropy_bonus, maximum
+from populax._src.engine.values import NEAR_ZERO, Values, entropy_bonus, lead_over, maximum
 from populax._src.engine.world import Policy, Population, World
 from populax._src.model.field import Field
 
@@ -33,8 +34,8 @@ def _values(
 
     sweeps = min(len(law) // 100, 20)  # Bellman steps, which cost less than the factorisations that they save.
 
-    def discounted(choice: Array, gains: Array) -> Array:
-        return factorise(jnp.eye(len(law), dtype=law.dtype) - discount * kernel.chain(choice))(gains)
+    def discounted(choice: Array) -> Callable[[Array], Array]:
+        return factorise(jnp.eye(len(law), dtype=law.dtype) - discount * kernel.chain(choice))
 
     def optimal(rewards: Array, temperature: Any, values: Array) -> tuple[Array, Array]:
         """Q* and V*, from the values of some policy."""
@@ -45,7 +46,7 @@ def _values(
                 0, sweeps, lambda _, q: rewards + discount * kernel.expect(maximum(q, allowed, temperature)), q
             )
             better = respond(allowed, q, temperature)
-            values = discounted(better, (better * rewards).sum(axis=0) + entropy_bonus(better, temperature))
+            values = discounted(better)((better * rewards).sum(axis=0) + entropy_bonus(better, temperature))
             return values, rewards + discount * kernel.expect(values), count + 1
 
         def can_improve(carry: Any) -> Array:
@@ -58,9 +59,16 @@ def _values(
         )
         return q, maximum(q, allowed, temperature)
 
-    own = discounted(choice, (choice * rewards).sum(axis=0) + entropy_bonus(choice, temperature))
+    over_time = discounted(choice)
+    own = over_time((choice * rewards).sum(axis=0) + entropy_bonus(choice, temperature))
     q = rewards + discount * kernel.expect(own)
     (best_q, best), (_, least) = optimal(rewards, temperature, own), optimal(-rewards, None, -own)
     is_sound = population.is_sound & jnp.isfinite(q).all()
-    gap = jnp.where(is_sound, jnp.maximum(law @ (best - own), 0), jnp.nan)
+    gap = law @ (best - own)
+    if (
+        temperature is not None
+    ):  # So near, one step of improvement is as good as them all, and keeps its digits.
+        precise = law @ over_time(lead_over(choice, q - own, 0, allowed, temperature))
+        gap = jnp.where((best - own).max() < NEAR_ZERO**2 * (temperature + jnp.abs(own).max()), precise, gap)
+    gap = jnp.where(is_sound, jnp.maximum(gap, 0), jnp.nan)
     return Values(q, own, best_q, best, own, law @ own, law @ best, -law @ least, gap)

@@ -25,6 +25,9 @@ from populax._src.engine.flow import Flow, fields_at
 from populax._src.engine.world import Policy, Population, World, keep
 from populax._src.model.field import Field
 
+NEAR_ZERO = 1e-6
+"""A lead below this many temperatures is computed without cancellation."""
+
 
 class Values(NamedTuple):
     """One population's values. Q is (T, C, A, S) and V is (T, C, S); a forbidden action's Q means nothing."""
@@ -95,9 +98,29 @@ def _step_back(
     q, best_q, worst_q = (rewards + discount * kernel.expect(value) for value in ahead[:3])
     own = (choice * q).sum(axis=0) + entropy_bonus(choice, temperature)
     best, worst = maximum(best_q, allowed, temperature), -maximum(-worst_q, allowed)
-    lead = maximum(q - own + discount * kernel.expect(ahead.lead), allowed, temperature)
+    lead = lead_over(choice, q - own, discount * kernel.expect(ahead.lead), allowed, temperature)
     now = _Ahead(own, best, worst, lead)
     return now, (q, own, best_q, best)
+
+
+def lead_over(choice: Array, gain: Array, later: Any, allowed: Array | None, temperature: Any) -> Array:
+    """The `maximum` of `gain + later`, where `gain` is Q - V under `choice`.
+
+    With a temperature it is the square of the choice's error, which rounding would hide below 1e-8. So near 0
+    the terms of the first order, which cancel, are left out of the sum.
+    """
+    lead = maximum(gain + later, allowed, temperature)
+    if temperature is None:
+        return lead
+    heat = jnp.where(temperature > 0, temperature, 1)
+    first = gain / heat - safe_log(choice)
+    is_near = (choice > 0) & (jnp.abs(exponent := first + later / heat) < 1)
+    near = choice * (jnp.expm1(jnp.where(is_near, exponent, 0)) - first)
+    far = jnp.exp(jnp.minimum((gain + later) / heat, 1)) - choice * (1 + first)
+    excess = keep(allowed, jnp.where(is_near, near, far)).sum(axis=0)
+    return jnp.where(
+        (lead < NEAR_ZERO * temperature) & (temperature > 0), heat * jnp.log1p(excess.clip(0)), lead
+    )
 
 
 def maximum(q: Array, allowed: Array | None, temperature: Any = None) -> Array:

@@ -6,7 +6,6 @@ import jax.numpy as jnp
 import numpy as np
 
 import populax as px
-from populax._src.games.common import OPEN_SPIEL_EPSILON
 
 _MOVES = {"stay": (0, 0), "right": (0, 1), "down": (1, 0), "up": (-1, 0), "left": (0, -1)}
 
@@ -46,7 +45,7 @@ class Animal(px.Game):
 
     def reward(self, t: Any, state: Any, action: Any, field: px.Field) -> Any:
         chase = field[self.prey].states[state] - field[self.predator].states[state]
-        return chase - self.congestion * jnp.log(field.states[state] + OPEN_SPIEL_EPSILON)
+        return chase - self.congestion * jnp.log(field.states[state] + 1e-25)
 
 
 def predator_prey(populations: int = 3) -> px.Populations:
