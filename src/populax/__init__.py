@@ -34,10 +34,13 @@ if TYPE_CHECKING:
     from populax._src.model.sampled import Sampled as Sampled
     from populax._src.model.spaces import Grid as Grid
     from populax._src.model.tabular import TabularGame as TabularGame
+    from populax._src.model.team_game import TeamGame as TeamGame
     from populax._src.nash.equilibria import equilibria as equilibria
     from populax._src.nash.solve import solve as solve
     from populax._src.roads.results import Assignment as Assignment
     from populax._src.roads.solve import roads as roads
+    from populax._src.team_games.results import TeamGameSolution as TeamGameSolution
+    from populax._src.team_games.solve import solve_team_game as solve_team_game
     from populax._src.teams.anarchy import price_of_anarchy as price_of_anarchy
     from populax._src.teams.evaluate import evaluate_team as evaluate_team
     from populax._src.teams.results import PriceOfAnarchy as PriceOfAnarchy
@@ -79,6 +82,9 @@ else:
             "TeamGameSolution": "team_games.results",
             "TeamGameEvaluation": "team_games.results",
             "LearnedTeamGame": "team_games.results",
+            "Sensitivity": "inverse.results",
+            "Intervention": "inverse.results",
+            "Calibration": "inverse.results",
             "load": "engine.result_file",
             "Evaluation": "engine.game_result",
             "Solution": "engine.game_result",

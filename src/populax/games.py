@@ -6,6 +6,7 @@ from populax._src.exports import lazy
 
 if TYPE_CHECKING:
     from populax._src.games.aiyagari import Aiyagari as Aiyagari
+    from populax._src.games.battlefield import battlefield as battlefield
     from populax._src.games.beach_bar import BeachBar as BeachBar
     from populax._src.games.building_evacuation import BuildingEvacuation as BuildingEvacuation
     from populax._src.games.catalogue import make as make
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from populax._src.games.conservative_treasure_hunting import (
         ConservativeTreasureHunting as ConservativeTreasureHunting,
     )
+    from populax._src.games.constrained_rps import constrained_rps as constrained_rps
     from populax._src.games.crowd_modelling import CrowdModelling as CrowdModelling
     from populax._src.games.crowd_modelling_2d import CrowdModelling2D as CrowdModelling2D
     from populax._src.games.crowd_motion import CrowdMotion as CrowdMotion
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from populax._src.games.garnet import Garnet as Garnet
     from populax._src.games.investment_graphon import Investment as Investment
     from populax._src.games.investment_graphon import investment_graphon as investment_graphon
+    from populax._src.games.irrational_split import irrational_split as irrational_split
     from populax._src.games.kinetic_congestion import KineticCongestion as KineticCongestion
     from populax._src.games.lasry_lions_chain import LasryLionsChain as LasryLionsChain
     from populax._src.games.left_right import LeftRight as LeftRight
@@ -39,6 +42,8 @@ if TYPE_CHECKING:
     from populax._src.games.sis_graphon import sis_graphon as sis_graphon
     from populax._src.games.stationary_four_rooms import StationaryFourRooms as StationaryFourRooms
     from populax._src.games.susceptible_infected import SusceptibleInfected as SusceptibleInfected
+    from populax._src.games.team_rps import team_rps as team_rps
+    from populax._src.games.two_nodes import two_nodes as two_nodes
 else:
     __getattr__, __dir__, __all__ = lazy(
         __name__,
@@ -46,9 +51,11 @@ else:
             "make": "games.catalogue",
             "names": "games.catalogue",
             "Aiyagari": "games.aiyagari",
+            "battlefield": "games.battlefield",
             "BeachBar": "games.beach_bar",
             "BuildingEvacuation": "games.building_evacuation",
             "ConservativeTreasureHunting": "games.conservative_treasure_hunting",
+            "constrained_rps": "games.constrained_rps",
             "CrowdModelling": "games.crowd_modelling",
             "CrowdModelling2D": "games.crowd_modelling_2d",
             "CrowdMotion": "games.crowd_motion",
@@ -58,6 +65,7 @@ else:
             "FourRooms": "games.four_rooms",
             "Garnet": "games.garnet",
             "investment_graphon": "games.investment_graphon",
+            "irrational_split": "games.irrational_split",
             "KineticCongestion": "games.kinetic_congestion",
             "LasryLionsChain": "games.lasry_lions_chain",
             "LeftRight": "games.left_right",
@@ -71,6 +79,8 @@ else:
             "sis_graphon": "games.sis_graphon",
             "StationaryFourRooms": "games.stationary_four_rooms",
             "SusceptibleInfected": "games.susceptible_infected",
+            "team_rps": "games.team_rps",
+            "two_nodes": "games.two_nodes",
             "SIS": "games.sis_graphon",
             "Investment": "games.investment_graphon",
             "Flocking": "games.flocking_graphon",

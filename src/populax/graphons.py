@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from populax._src.model.graphons import make as make
     from populax._src.model.graphons import names as names
     from populax._src.networks.fit import fit as fit
+    from populax._src.networks.play import play as play
+    from populax._src.networks.sample import sample as sample
 else:
     __getattr__, __dir__, __all__ = lazy(
         __name__,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from populax._src.exports import lazy
 
 if TYPE_CHECKING:
-    pass
+    from populax._src.interop.gymnasium import CoordinatorEnv as CoordinatorEnv
 else:
     __getattr__, __dir__, __all__ = lazy(
         __name__,

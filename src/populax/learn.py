@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from populax._src.exports import lazy
 
 if TYPE_CHECKING:
-    pass
+    from populax._src.online.learn import graphon as graphon
+    from populax._src.teams.learning.team import team as team
 else:
     __getattr__, __dir__, __all__ = lazy(
         __name__,

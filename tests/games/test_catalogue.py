@@ -17,7 +17,11 @@ def make(name):
     return px.games.make(name, **SMALLER.get(name, {}))
 
 
-@pytest.mark.parametrize("name", px.games.names())
+# Contests are for px.solve_team_game.
+SELFISH = [name for name in px.games.names() if not isinstance(px.games.make(name), px.TeamGame)]
+
+
+@pytest.mark.parametrize("name", SELFISH)
 @pytest.mark.parametrize("solver", [name for name in SOLVERS if name != "automatic"])
 def test_every_solver_runs_on_every_game(name, solver):
     if solver == "mf-omo" and make(name).horizon is None:
@@ -39,7 +43,7 @@ def test_each_class_is_public(name):
     assert getattr(px.games, source.__name__) is source
 
 
-@pytest.mark.parametrize("name", px.games.names())
+@pytest.mark.parametrize("name", SELFISH)
 def test_the_default_solves_every_game(name):
     solution = px.solve(make(name))
     assert solution.converged

@@ -1,14 +1,18 @@
 """The graphon games and predator-prey against their references.
 
-The figures at 101 endpoints stand in the code of Cui and Koeppl (github.com/tudkcui/gmfg-learning). Those of
+The exploitabilities of the uniform policy at 101 endpoints stand in the code of Cui and Koeppl (github.com/tudkcui/gmfg-learning). Those of
 predator-prey are OpenSpiel 2.0.2's. The others come from a separate NumPy implementation.
 """
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import populax as px
+from populax._src.engine.compiler import call
+from populax._src.engine.problem import from_engine, read_problem
+from populax._src.engine.scoring import score
 from tests.models import iterate
 
 UA, RA, ER, TH = "uniform-attachment", "ranked-attachment", "erdos-renyi", "threshold"
@@ -84,6 +88,45 @@ def test_the_soft_equilibria_at_10_midpoints(name, graphon, temperature, expecte
 def test_the_soft_stationary_equilibria(game, expected):
     solution = px.solve(game(), temperature=0.3, tol=1e-19)
     assert scores(solution) == pytest.approx(expected, abs=1e-8)
+
+
+def respond_to(world, logits, backup, temperature):
+    """Half a step towards the softmax of the best response's Q ("max"), or of the policy's own ("expected")."""
+    (part,) = score(world, (jax.nn.softmax(logits, axis=-2),)).values
+    return (logits + jnp.where(backup, part.q, part.best_q) / temperature) / 2
+
+
+@pytest.mark.parametrize(
+    ("game", "backup", "temperature", "expected"),
+    [
+        (lambda: on_matrix("sis", UA, grid="endpoints"), "max", 0.3, (-19.792436820543, 3.508298990143)),
+        (lambda: on_matrix("sis", UA), "max", 0.3, (-20.386352823, 3.492342490)),
+        (lambda: on_matrix("sis", UA), "expected", 0.3, (-20.307429287, 3.500344745)),
+        (lambda: on_matrix("sis", UA, 101, "endpoints"), "max", 0.101, (-19.985572293, 0.784233682)),
+        (lambda: on_matrix("sis", RA, 101, "endpoints"), "max", 0.3, (-30.002532184, 2.601695575)),
+        (lambda: on_matrix("sis", ER, 101, "endpoints"), "max", 0.101, (-26.540282672, 0.676890251)),
+        (lambda: on_matrix("sis", UA, **STATIONARY), "expected", 0.3, (-3.244043385, 0.790832399)),
+        (lambda: on_matrix("sis", RA, **STATIONARY), "expected", 0.3, (-6.384529051, 0.464845874)),
+        (lambda: on_matrix("sis", ER, **STATIONARY), "expected", 0.3, (-5.253000485, 0.574397203)),
+    ],
+)
+def test_the_fixed_points_of_the_other_backups(game, backup, temperature, expected):
+    with jax.enable_x64(True):
+        problem = read_problem(game(), tables=1)
+        logits = np.zeros((problem.world.steps, problem.layout.parts[0].classes, 2, 2))
+        for _ in range(150):
+            logits = call(
+                respond_to, problem.world, logits, np.bool_(backup == "expected"), np.float64(temperature)
+            )
+        policy = from_engine(problem.layout, (jax.nn.softmax(logits, axis=-2),))
+    assert scores(px.evaluate(game(), policy)) == pytest.approx(expected, abs=1e-8)
+
+
+def test_the_fixed_point_solver_makes_the_published_iterates():
+    boltzmann = iterate(on_matrix("sis", UA, 101, "endpoints"), px.solvers.FixedPoint(temperature=0.3), 1)
+    assert scores(boltzmann) == pytest.approx((-19.455718994928, 3.446522418867), abs=1e-10)
+    greedy = iterate(on_matrix("investment", UA, grid="endpoints"), px.solvers.FixedPoint(ties="first"), 3)
+    assert scores(greedy) == pytest.approx((19.347060274935, 0.033871311675), abs=1e-10)
 
 
 def test_blocks_of_unequal_mass_are_classes_of_equal_mass():

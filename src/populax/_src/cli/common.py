@@ -78,11 +78,13 @@ def load(path: Path) -> Any:
         return px.load(path)
 
 
-def finish(result: Any, out: Path | None, *, as_json: bool, converged: bool = True) -> None:
-    """Print a result, save it, and exit."""
+def finish(
+    result: Any, out: Path | None, *, as_json: bool, converged: bool = True, more: dict[str, Any] | None = None
+) -> None:
+    """Print a result with any `more` figures, save it, and exit."""
     from populax._src.cli.output import print_result
 
-    print_result(result, as_json=as_json)
+    print_result(result, as_json=as_json, more=more)
     if out is not None:
         with reporting(FAULT):
             result.save(out)

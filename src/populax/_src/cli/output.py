@@ -16,9 +16,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 
-def print_result(result: Result, *, as_json: bool, in_full: bool = False) -> None:
+def print_result(
+    result: Result, *, as_json: bool, in_full: bool = False, more: dict[str, Any] | None = None
+) -> None:
     """A result's scalars, and with `in_full` its parameters and settings too."""
-    scalars = result.scalars()
+    scalars = result.scalars() | (more or {})
     groups = {
         name: vars(result)[name] for name in ("parameters", "settings") if in_full and name in vars(result)
     }

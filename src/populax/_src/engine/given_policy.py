@@ -31,7 +31,7 @@ def read_policy(problem: Problem, policy: Any) -> Policy:
     chooser = read_chooser(problem.layout, masks_of(problem.world), policy)
     if not any(isinstance(part, Rule) for part in chooser):
         return chooser
-    return checked_choices(problem, call(_along_own_flow, problem.world, chooser))
+    return checked_choices(problem, call(along_own_flow, problem.world, chooser))
 
 
 def masks_of(world: World) -> list[Any]:
@@ -175,7 +175,8 @@ def _trace(layout: Layout, part: Part, function: Callable[..., Any]) -> Rule:
     return rule
 
 
-def _along_own_flow(world: World, chooser: Chooser) -> Policy:
+def along_own_flow(world: World, chooser: Chooser) -> Policy:
+    """What a chooser chooses along the flow that it brings about."""
     policy = prepared(chooser)
     return feedback_flow(world, lambda t, states, _: choices_of(world, policy, t, states))[1]
 

@@ -78,7 +78,7 @@ def equilibria(
         warn(
             f"{failures} of the starts did not converge, so an equilibrium may be missing.", ConvergenceWarning
         )
-    return sorted(found, key=lambda solution: -solution.value)
+    return sorted(found, key=lambda solution: -solution.mean_value)
 
 
 def _starts(problem: Problem, uniform: list[np.ndarray], count: int, seed: int) -> Iterator[Any]:

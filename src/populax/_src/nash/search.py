@@ -13,6 +13,8 @@ from populax._src.engine.scoring import crowd_of, score
 from populax._src.engine.world import Policy, World
 from populax._src.nash.solver import Solver
 
+_LEAST_ALLOWANCE = 1e-10
+
 
 class Candidate(NamedTuple):
     """A policy, and for a stationary game the law that goes with it."""
@@ -50,7 +52,10 @@ class Search(Task):
             lambda: frozen_limit(self.world, law, choices),
             lambda: advance(self.world, 0, law, choices)[0],
         )
-        excess, unit = distance(law, later) / STATIONARITY_TOL, jnp.maximum(scored.exploitability, tol)
+        # A very small `tol` asks for a more exact law too, since the law's error is the policy's.
+        size = jnp.stack([jnp.abs(part.v).max() for part in scored.values]).max()
+        allowance = jnp.where(size > 0, jnp.sqrt(tol / size), 1).clip(_LEAST_ALLOWANCE, STATIONARITY_TOL)
+        excess, unit = distance(law, later) / allowance, jnp.maximum(scored.exploitability, tol)
         # The certificate cannot see states that the population has left for good. A policy that throws
         # everybody into an absorbing state would pass it, so the gain from `initial` must be small too.
         parts = zip(self.world.populations, scored.values, strict=True)

@@ -22,6 +22,7 @@ from populax._src.engine.world import World
 from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.game import Game
 from populax._src.model.parameters import parameters_of
+from populax._src.model.team_game import TeamGame
 from populax._src.nash.automatic import PATIENCE, Automatic
 from populax._src.nash.campaign import Campaign, Stage
 from populax._src.nash.registry import read_solver
@@ -74,6 +75,10 @@ def solve(
         ModelError: if the model has a fault, at the start or wherever the run goes.
         MemoryError: if the game is too large for this machine.
     """
+    if isinstance(game, TeamGame):
+        raise ValueError(
+            "A px.TeamGame is played by two whole teams. Use px.solve_team_game or px.learn.team_game."
+        )
     budget = Budget(max_iterations, max_seconds)
     solver, dtype = read_solver(solver), _read_dtype(dtype)
     tol = None if tol is None else require_amount("tol", tol)

@@ -14,7 +14,7 @@ from populax._src.engine.compiler import call
 from populax._src.engine.count_space import count_space
 from populax._src.engine.given_policy import (
     Chooser,
-    _along_own_flow,
+    along_own_flow,
     check_choices,
     checked_choices,
     choices_of,
@@ -58,7 +58,7 @@ def evaluate_team(game: Game, policy: Any, agents: int | None = None) -> TeamEva
 def in_the_limit(problem: Problem, policy: Any) -> dict[str, Any]:
     """The fields of a `TeamEvaluation` of the infinite population."""
     finite, chooser = cut(problem, _TABLES), _read_chooser(problem, policy)
-    tables = checked_choices(finite, call(_along_own_flow, finite.world, chooser))
+    tables = checked_choices(finite, call(along_own_flow, finite.world, chooser))
     certificate = certify(finite, tables)
     found = evaluation_fields(finite, tables, certificate)
     return {"value": float(certificate.value), "distribution": found["distribution"], "plan": found["policy"]}
