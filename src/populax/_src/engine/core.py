@@ -19,6 +19,7 @@ from populax._src.engine.scoring import score
 from populax._src.engine.world import Policy, World, build_world, keep
 from populax._src.model.game import Game
 from populax._src.model.layout import Layout, Part, read_layout
+from populax._src.model.rules import for_gradients
 
 
 class Values(NamedTuple):
@@ -65,5 +66,5 @@ def _prepare(game: Game, policy: Any, temperature: Any = None) -> tuple[Layout, 
     require_known_model(game, layout)
     given = zip(layout.parts, layout.split(policy, "the policy"), strict=True)
     tables = tuple(with_class_axis(part, jnp.asarray(table, dtype=float)).mT for part, table in given)
-    world = build_world(read_design(game, layout))
+    world = build_world(for_gradients(read_design(game, layout)))
     return layout, dataclasses.replace(world, temperature=temperature), tables

@@ -89,7 +89,7 @@ class Evaluation(GameResult):
         """The expected total reward, over the agents of all populations."""
         if not isinstance(self.value, dict):
             return self.value
-        return float(sum(np.sum(self.masses[name]) * value for name, value in self.value.items()))
+        return sum(float(np.sum(self.masses[name])) * value for name, value in self.value.items())
 
     def field(self, t: int = 0) -> Any:
         """What the model saw at time `t`, for prices and the like. At the horizon it has no `joint`.
@@ -105,7 +105,7 @@ class Evaluation(GameResult):
             shares = masses / np.sum(masses) if np.ndim(masses) else np.float64(1)
             joint = None if now == self.horizon else law[now][..., None] * policy[now]
             states, joint = (
-                None if part is None else np.tensordot(shares, part, shares.ndim) for part in (law[now], joint)
+                part if part is None or not shares.ndim else (part.T @ shares).T for part in (law[now], joint)
             )
             return Field(joint, states=states)
 

@@ -49,7 +49,7 @@ def read_blueprints(game: Game, layout: Layout) -> tuple[Blueprint, ...]:
     """Trace each population's methods afresh."""
     shares, blueprints = tuple(part.shares for part in layout.parts), []
     for index, (member, part) in enumerate(zip(members_of(game), layout.parts, strict=True)):
-        rules, initial = _read_rules(agent_of(member), part, layout), _read_initial(agent_of(member), part)
+        rules, initial = _read_rules(agent_of(member), part, layout), read_initial(agent_of(member), part)
         coupling = member.graphon.coupling(member.classes) if isinstance(member, OnGraphon) else None
         view = View(index, () if layout.is_plain else shares, coupling, layout.names or ())
         blueprints.append(
@@ -118,7 +118,8 @@ def _by_class(part: Part, law_of: Callable[[int], Any]) -> Any:
     return as_numbers(laws)
 
 
-def _read_initial(game: Game, part: Part) -> Any:
+def read_initial(game: Game, part: Part) -> Any:
+    """Each class's distribution at time 0, (C, S)."""
     with blaming(f"{part.name}.initial"):
         initial, labels = game.initial, part.labels or [PLAIN_LABEL]
         if not callable(initial):

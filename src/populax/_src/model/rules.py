@@ -1,5 +1,6 @@
 """One method of a model, traced for one agent, and its table over all states and actions."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -13,6 +14,7 @@ import numpy as np
 from populax._src.model.bounds import with_mark
 from populax._src.model.field import Field
 from populax._src.model.program import Program
+from populax._src.model.strong_zeros import with_strong_zeros
 from populax._src.model.user_code import blaming, refusing_names
 
 # The inputs that every rule's program ends with, in this order, after the arrays that it was given.
@@ -33,6 +35,7 @@ class Rule(eqx.Module):
     program: Program = eqx.field(static=True)
     shape: tuple[int, ...] = eqx.field(static=True)
     """The axes of its table: (A, S) if it takes an action, else (S,)."""
+    has_strong_zeros: bool = eqx.field(static=True, default=False)
 
     @property
     def reads(self) -> frozenset[str]:
@@ -58,6 +61,7 @@ class Rule(eqx.Module):
     def tabulator(self) -> "Tabulator":
         """Compute, once, all that depends on neither the time nor the field."""
         program, captured = with_mark(self.program)
+        program = with_strong_zeros(program) if self.has_strong_zeros else program
 
         def is_kept(variable: int) -> bool:
             reads = _reads(program, [variable])
@@ -84,6 +88,28 @@ class Tabulator(eqx.Module):
         given = self.kept | _situation(self.program, t, field)
         wanted = self.program.outputs if only is None else [self.program.outputs[only]]
         return _for_all_agents(self.program, given, wanted, self.shape, broadcast=True)
+
+
+def for_gradients(tree: Any) -> Any:
+    """A design or a world whose unused entries, such as forbidden actions, cannot make a gradient NaN."""
+
+    def safer(node: Any) -> Any:
+        if isinstance(node, Tabulator):
+            return dataclasses.replace(node, program=with_strong_zeros(node.program))
+        return dataclasses.replace(node, has_strong_zeros=True) if isinstance(node, Rule) else node
+
+    return jax.tree.map(safer, tree, is_leaf=lambda node: isinstance(node, Rule | Tabulator))
+
+
+def trace_afresh(function: Callable[..., Any], *arguments: Any) -> tuple[Program, list[Any]]:
+    """The program of a new closure, with nothing from an earlier trace, and the arrays that it captures."""
+    closed = jax.make_jaxpr(function)(*arguments)
+    if (program := Program(closed)).may_be_stale:
+        with _FRESH_CACHES(next(_CALLS)):  # Slower, since JAX's own functions are traced again too.
+            closed = jax.make_jaxpr(function)(*arguments)
+        program = Program(closed)
+    # Copies, so that neither JAX's caches nor a later change to a captured array reach this call.
+    return program, [value if isinstance(value, jax.Array) else np.array(value) for value in closed.consts]
 
 
 def trace_rule(
@@ -119,13 +145,7 @@ def trace_rule(
     seen = [
         jax.ShapeDtypeStruct(axes, jnp.result_type(float)) for axes in (shape[-1:], joint or (), (), *lengths)
     ]
-    closed = jax.make_jaxpr(traced)(arrays, index, index, index, *seen)
-    if (program := Program(closed)).may_be_stale:
-        with _FRESH_CACHES(next(_CALLS)):  # Slower, since JAX's own functions are traced again too.
-            closed = jax.make_jaxpr(traced)(arrays, index, index, index, *seen)
-        program = Program(closed)
-    # Copies, so that neither JAX's caches nor a later change to a captured array reach this call.
-    captured = [value if isinstance(value, jax.Array) else np.array(value) for value in closed.consts]
+    program, captured = trace_afresh(traced, arrays, index, index, index, *seen)
     return Rule((*captured, *arrays), program, shape)
 
 

@@ -52,7 +52,7 @@ def users_line(frames: Iterable[tuple[str, int | None]]) -> str:
     return ""
 
 
-def explain(error: Exception, what: str) -> ModelError:
+def explain(error: Exception, what: str, traced: str = _TRACED) -> ModelError:
     """Restate an exception from the user's code with its cause, its cure and the user's line."""
     cause = error
     while cause.__context__ and not isinstance(cause, tuple(_CURES)):  # NumPy wraps JAX's errors.
@@ -61,7 +61,7 @@ def explain(error: Exception, what: str) -> ModelError:
     if "unhashable type" in str(error) and "Tracer" in str(error):
         cure = _INDEX_CURE
     if cure is not None:
-        text = f"{what} uses a traced value where Python needs a plain one: {_TRACED}. {cure}"
+        text = f"{what} uses a traced value where Python needs a plain one: {traced}. {cure}"
     elif isinstance(error, ModelError):
         text = f"{what}: {error}"
     else:
@@ -71,12 +71,12 @@ def explain(error: Exception, what: str) -> ModelError:
 
 
 @contextlib.contextmanager
-def blaming(what: str) -> Iterator[None]:
-    """Turn any exception into a `ModelError` about `what`."""
+def blaming(what: str, traced: str = _TRACED) -> Iterator[None]:
+    """Turn any exception into a `ModelError` about `what`. `traced` says which values are traced there."""
     try:
         yield
     except Exception as error:
-        raise explain(error, what) from error
+        raise explain(error, what, traced) from error
 
 
 @contextlib.contextmanager
