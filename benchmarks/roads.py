@@ -48,7 +48,9 @@ def compare(name, files, folder, thread_counts):
     peer = min((each for each in tries if each["gap"] <= 1e-6), key=lambda each: each["seconds"])
 
     def solved(gap):
-        runs = [px.roads(*files, gap=gap, optimum=False) for _ in range(3)]
+        runs = []
+        while len(runs) < 15 and sum(each.seconds for each in runs) < 4:
+            runs.append(px.roads(*files, gap=gap, optimum=False))
         return statistics.median(each.seconds for each in runs), runs[0]
 
     (own, rough), (longer, fine) = solved(1e-6), solved(1e-10)

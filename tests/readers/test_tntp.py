@@ -96,6 +96,7 @@ def test_another_column_is_not_taken_for_tolls(solve):
         (NETWORK.replace("LINKS> 5", "LINKS> five"), TRIPS, "line 4: .* must be a finite number"),
         (NETWORK, TRIPS.replace("ZONES> 3", "ZONES> 4"), "trips.tntp, line 1: .* 4 here, and 3 in"),
         (NETWORK, TRIPS.replace("3:2", "4:2"), "trips.tntp, line 8: .* <NUMBER OF ZONES> is 3"),
+        (NETWORK, TRIPS.replace("Origin 2", "Origin 4"), "trips.tntp, line 9: `origin` is 4"),
         (NETWORK, TRIPS.replace("2 : 0.5", "1 : 0.5"), "trips.tntp, line 12: no route .* from 3 to 1"),
         (NETWORK, TRIPS.replace("Origin \t1", ""), "trips.tntp, line 6: expected `Origin 1`"),
     ],

@@ -231,7 +231,7 @@ def _read_rows(
                 if any(cells[width:]):
                     raise csv.Error(f"this row has {len(cells)} cells, and the table has {width} columns")
                 lines.append(line)
-                rows.append(cells + [""] * (width - len(cells)))
+                rows.append((*cells, *[""] * (width - len(cells))))  # The collector skips tuples of text.
             line = first + reader.line_num + 1
     except csv.Error as error:
         raise DataError(f"{name}, line {line}: {error}. Check its separators and quotes.") from None

@@ -72,13 +72,12 @@ class Tntp:
             line, _ = self.metadata["NUMBER OF LINKS"]
             raise self.error(line, "this is a network file. Give the network first, then the trips.")
         cells: dict[str, list[str]] = {"origin": [], "destination": [], "demand": []}
+        origins: dict[int, str] = {}
         lines, origin = [], None
         for line, text in self.lines:
             if heading := _ORIGIN.match(text):
                 origin, text = heading[1], text[heading.end() :]
-                self._require_numbered(
-                    Table(self.name, [line], {"origin": [origin]}), ("origin",), "NUMBER OF ZONES"
-                )
+                origins[line] = origin
             parts = _ENTRY.split(text)
             if origin is None or "".join(parts[::3]).strip(_PADDING):
                 wanted = "`Origin 1`" if origin is None else "entries like `2 : 100.0;`"
@@ -87,7 +86,9 @@ class Tntp:
             cells["origin"] += [origin] * (len(parts) // 3)
             cells["destination"] += parts[1::3]
             cells["demand"] += parts[2::3]
+        headings = Table(self.name, list(origins), {"origin": list(origins.values())})
         table = Table(self.name, lines, cells)
+        self._require_numbered(headings, ("origin",), "NUMBER OF ZONES")
         self._require_numbered(table, ("destination",), "NUMBER OF ZONES")
         total = table.numbers("demand", least=0).sum()
         declared = self.number("TOTAL OD FLOW", total)

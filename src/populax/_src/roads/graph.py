@@ -53,11 +53,8 @@ class Graph:
         steps: list[tuple[np.ndarray, ...]] = []
         lengths = np.zeros(len(pairs), dtype=np.int64)
         link_between, parents = self._matrix(trees.links.astype(np.int32)), trees.parents.ravel()
-        walkers, offsets, nodes = (
-            np.arange(len(pairs)),
-            self._tree_of[pairs] * self.size,
-            self._destinations[pairs],
-        )
+        walkers, nodes = np.arange(len(pairs)), self._destinations[pairs]
+        offsets = self._tree_of[pairs] * self.size
         while len(walkers):
             before = parents[offsets + nodes]
             if not (goes_on := before >= 0).all():

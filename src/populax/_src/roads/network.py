@@ -101,8 +101,8 @@ def read_network(
     rows, origins, destinations = _travelling(entries, demand, index, links.source)
     costs = _read_costs(links, {"toll": toll_weight, "length": distance_weight}, demand.sum())
     graph = Graph(tails, heads, is_thru, origins, destinations)
-    # A route is taken to cross a square of all the nodes.
-    needed = 16 * len(graph.sources) * graph.size + 40 * len(rows) * len(names) ** 0.5
+    # A route is taken to be as long as the side of a square of all the nodes.
+    needed = 16 * len(graph.sources) * graph.size + 70 * len(rows) * len(names) ** 0.5
     require_memory(needed, f"{links.source}, with {len(rows):,} pairs of zones,", "Merge some zones.")
     free_flow = graph.search(costs.at(np.zeros(len(links))))
     for pair in (stranded := np.flatnonzero(np.isinf(free_flow.costs)))[:1]:

@@ -10,7 +10,7 @@ from populax._src.roads.graph import Graph, Trees
 from populax._src.roads.newton import best_shifts
 
 # A route is added if it saves this share of the average driver's excess cost, and more than rounding does.
-_WORTHWHILE, _ROUNDING = 0.5, 1e-15
+_WORTHWHILE, _ROUNDING = 0.2, 1e-15
 # The claim of a dearer route on its main route's traffic, where a cheaper one's is 1.
 _DEARER_CLAIM = 0.2
 
