@@ -16,10 +16,10 @@ from populax._src.engine.compiler import compiled
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import read_design
 from populax._src.engine.world import Design
-from populax._src.model.blueprint import Layout
+from populax._src.model.layout import read_layout
 from populax._src.model.model_class import Family, ModelClass, form_of, share_equal, split_shared
 
-_BATCH_ENTRIES, _LARGEST_BATCH = 2**17, 128
+_BATCH_ENTRIES, _LARGEST_BATCH = 2**19, 128
 
 
 class _Group(NamedTuple):
@@ -42,7 +42,7 @@ class Stack:
         groups: list[_Group] = []
         loose: list[int] = []
         for family in models.families():
-            group = _trace_together(family, self.layout) if family.values else None
+            group = _trace_together(family) if family.values else None
             groups += [group] if group else []
             loose += [] if group else family.members.tolist()
         groups += _trace_each(models, loose)
@@ -129,12 +129,12 @@ def _entries(design: Design) -> int:
     )
 
 
-def _trace_together(family: Family, layout: Layout) -> _Group | None:
+def _trace_together(family: Family) -> _Group | None:
     """One trace for a whole family; None if its numbers reach what is checked on the host, like `initial`."""
     traced = []
 
     def varied_arrays(values: list[Any]) -> list[Any]:
-        own, shared = eqx.partition(read_design(family.make(values), layout), _is_traced)
+        own, shared = eqx.partition(read_design(game := family.make(values), read_layout(game)), _is_traced)
         paths = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(own)]
         traced.append((shared, jax.tree.structure(own), all(".rules[" in path for path in paths)))
         return jax.tree.leaves(own)
@@ -156,7 +156,7 @@ def _trace_each(models: ModelClass, members: list[int]) -> list[_Group]:
     """A trace for each member. Those that turn out to have one program are grouped again."""
     designs: dict[Any, dict[int, list[Any]]] = {}
     for member in members:
-        leaves, structure = jax.tree.flatten(read_design(models[member], models.layout))
+        leaves, structure = jax.tree.flatten(read_design(game := models[member], read_layout(game)))
         group = designs.setdefault(form_of(leaves, structure), {})
         group[member] = share_equal(next(iter(group.values()), leaves), leaves)
     groups = []

@@ -11,9 +11,9 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from populax._src.model.blueprint import Layout, read_layout
 from populax._src.model.errors import ModelError
 from populax._src.model.game import Game
+from populax._src.model.layout import Layout, read_layout
 from populax._src.model.parameters import parameters_of, with_parameters
 
 MOST_MODELS = 10**7
@@ -35,9 +35,11 @@ class ModelClass(Sequence[Game]):
 
     Attributes:
         axes: the values of each parameter of a grid; None for a list.
+        ranged: the names of the axes that span a range.
     """
 
     axes: dict[str, tuple[Any, ...]] | None = None
+    ranged: tuple[str, ...] = ()
 
     def __init__(self, games: Iterable[Game]) -> None:
         if not isinstance(games, Iterable) or isinstance(games, str):
@@ -47,7 +49,7 @@ class ModelClass(Sequence[Game]):
         for index, game in enumerate(games):
             if index == 0:
                 self.layout = read_layout(game)
-            _require_shape(self.layout, game, f"Model {index}", "model 0")
+            require_shape(self.layout, game, f"Model {index}", "model 0")
             leaves, structure = jax.tree.flatten(game)
             first = firsts.setdefault(form_of(leaves, structure), leaves)
             self._games.append(jax.tree.unflatten(structure, share_equal(first, leaves)))
@@ -110,7 +112,6 @@ class ParameterGrid(ModelClass):
 
     Attributes:
         source: the game, class or function that makes them.
-        ranged: the names of the axes that span a range.
     """
 
     axes: dict[str, tuple[Any, ...]]
@@ -132,7 +133,7 @@ class ParameterGrid(ModelClass):
         for name, values in self.axes.items():
             for value in (min(values), max(values)) if name in self.ranged else values:
                 game = with_parameters(source, corner | {name: value})
-                _require_shape(self.layout, game, f"The model with {name}={value!r}", "the first")
+                require_shape(self.layout, game, f"The model with {name}={value!r}", "the first")
 
     def _spans_range(self, corner: dict[str, Any], name: str) -> bool:
         """Whether a number between two of the axis gives a model too."""
@@ -148,22 +149,23 @@ class ParameterGrid(ModelClass):
     def __len__(self) -> int:
         return math.prod(self.shape)
 
-    def _point(self, index: int) -> dict[str, Any]:
+    def point(self, index: int) -> dict[str, Any]:
+        """One member's value on each axis."""
         places = np.unravel_index(index, self.shape)
         return {name: values[place] for (name, values), place in zip(self.axes.items(), places, strict=True)}
 
     def _member(self, index: int) -> Game:
-        return with_parameters(self.source, self._point(index))
+        return with_parameters(self.source, self.point(index))
 
     @functools.cached_property
     def parameters(self) -> dict[str, np.ndarray]:
         places = zip(self.axes.items(), np.unravel_index(np.arange(len(self)), self.shape), strict=True)
-        return {name: np.array(values)[place] for (name, values), place in places if _vary_as_numbers(values)}
+        return {name: np.array(values)[place] for (name, values), place in places if _are_numbers(values)}
 
     def families(self) -> list[Family]:
         def family(members: np.ndarray) -> Family:
             def make(values: list[Any]) -> Game:
-                point = self._point(members[0]) | dict(zip(self.ranged, values, strict=True))
+                point = self.point(members[0]) | dict(zip(self.ranged, values, strict=True))
                 return with_parameters(self.source, point)
 
             return Family(members, make, [self.parameters[name][members].astype(float) for name in self.ranged])
@@ -202,8 +204,11 @@ def _are_equal(first: Any, second: Any) -> bool:
 
 
 def _vary_as_numbers(values: Sequence[Any]) -> bool:
-    is_numeric = all(isinstance(value, numbers.Real) and not isinstance(value, bool) for value in values)
-    return is_numeric and len(set(values)) > 1
+    return _are_numbers(values) and len(set(values)) > 1
+
+
+def _are_numbers(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, numbers.Real) and not isinstance(value, bool) for value in values)
 
 
 def _read_axis(name: str, given: Any) -> tuple[Any, ...]:
@@ -218,13 +223,18 @@ def _read_axis(name: str, given: Any) -> tuple[Any, ...]:
     return values
 
 
-def _require_shape(first: Layout, game: Game, who: str, other: str) -> None:
+def require_shape(first: Layout, game: Game, who: str, other: str) -> None:
+    """Refuse a game whose sizes or names are not those of `first`. The last two are what to call them."""
     try:
         layout = read_layout(game)
     except ValueError as error:
         raise type(error)(f"{who}: {error}") from error
-    for what in ("horizon", "states", "actions"):
-        own, wanted = getattr(layout, what), getattr(first, what)
+    sizes: list[Any] = [("populations", layout.names, first.names), ("horizon", layout.horizon, first.horizon)]
+    for part, model, name in zip(layout.parts, first.parts, first.names or [""], strict=False):
+        whose = name and f"in {name!r} the "
+        sizes += [(whose + what, getattr(part, what), getattr(model, what)) for what in ("states", "actions")]
+        sizes.append((whose + "number of labels", part.labels and part.classes, model.labels and model.classes))
+    for what, own, wanted in sizes:
         if own != wanted:
             raise ModelError(
                 f"{who} has {what} {_spell(own)}, but {other} has {_spell(wanted)}. "
