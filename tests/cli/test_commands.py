@@ -116,6 +116,22 @@ def test_a_mistake_gets_one_message(run, line, status, message):
     assert "Traceback" not in done.stderr
 
 
+def test_a_game_is_put_on_a_graphon_or_a_network(tmp_path):
+    def scored(*options):
+        arguments = ["solve", "sis-graphon", "--set", "horizon=2", "--max-iterations", "0", "--json", *options]
+        return CliRunner().invoke(app, arguments)
+
+    (edges := tmp_path / "edges.csv").write_text("from,to\nann,bo\nbo,cy\ncy,ann\n")
+    plain = px.evaluate(px.games.SIS(horizon=2), "uniform").exploitability
+    for options in (
+        ["--graphon", "erdos-renyi:1", "--labels", "1"],
+        ["--network", str(edges), "--blocks", "1"],
+    ):
+        assert json.loads(scored(*options).stdout)["exploitability"] == pytest.approx(plain)
+    assert scored("--graphon", "threshold", "--network", str(edges)).exit_code == 2
+    assert "Unknown graphon 'nope'" in scored("--graphon", "nope").stderr
+
+
 def test_games_lists_the_catalogue_with_parameters(run):
     assert list(json.loads(run("games --json").stdout)) == px.games.names()
     assert "size=4" in run("games").stdout

@@ -91,9 +91,9 @@ def test_the_soft_stationary_equilibria(game, expected):
 
 
 def respond_to(world, logits, backup, temperature):
-    """Half a step towards the softmax of the best response's Q ("max"), or of the policy's own ("expected")."""
+    """A quarter of the way to the softmax of the best response's Q ("max"), or of the policy's own ("expected")."""
     (part,) = score(world, (jax.nn.softmax(logits, axis=-2),)).values
-    return (logits + jnp.where(backup, part.q, part.best_q) / temperature) / 2
+    return (3 * logits + jnp.where(backup, part.q, part.best_q) / temperature) / 4
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_the_fixed_points_of_the_other_backups(game, backup, temperature, expect
     with jax.enable_x64(True):
         problem = read_problem(game(), tables=1)
         logits = np.zeros((problem.world.steps, problem.layout.parts[0].classes, 2, 2))
-        for _ in range(150):
+        for _ in range(200):
             logits = call(
                 respond_to, problem.world, logits, np.bool_(backup == "expected"), np.float64(temperature)
             )

@@ -79,7 +79,7 @@ def certificate_of(world: World, policy: Policy) -> Certificate:
 def neighbourhoods(world: World, states: PerPopulation) -> tuple[Any, ...]:
     """What each population that is on a graphon sees of the states; None for the others."""
     pairs = zip(world.populations, world.fields(states, None), strict=True)
-    return tuple(None if getattr(one.view, "coupling", None) is None else field.states for one, field in pairs)
+    return tuple(field.states if one.is_on_graphon else None for one, field in pairs)
 
 
 def _best_actions(mask: Any, best_q: Any) -> Any:

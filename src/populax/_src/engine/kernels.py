@@ -14,7 +14,7 @@ from jax import Array
 
 from populax._src.engine.inflow import IN_RANGE, Inflow, is_large_on_cpu, scatter
 from populax._src.engine.sampling import branch, multinomial
-from populax._src.model.products import product
+from populax._src.model.products import matrix_product, product
 
 
 class Kernel(eqx.Module):
@@ -64,6 +64,16 @@ class Dense(Kernel):
     def chain(self, choice: Array) -> Array:
         size = choice.shape[-1]
         return (self.probabilities * choice).reshape(size, -1, size).sum(axis=1).T
+
+
+class Shared(Dense):
+    """A dense kernel that many classes share. Over them all, its products are large however small it is."""
+
+    def expect(self, values: Array) -> Array:
+        return matrix_product(values, self.probabilities, ([0], [0]))
+
+    def push(self, joint: Array) -> Array:
+        return matrix_product(joint, self.probabilities, ([0, 1], [1, 2]))
 
 
 class Lists(Kernel):

@@ -22,9 +22,10 @@ def normalise(weights: Array) -> Array:
     return weights * (1 / jnp.where(total == 0, 1, total))
 
 
-def softmax(allowed: Array | None, logits: Array) -> Array:
-    """exp(logits), normalised. It is shifted first, so it cannot overflow."""
-    return normalise(jnp.exp(keep(allowed, logits - maximum(logits, allowed)[..., None, :], -jnp.inf)))
+def softmax(allowed: Array | None, logits: Array, temperature: Any = 1.0) -> Array:
+    """exp(logits / temperature), normalised. It is shifted first, so it cannot overflow."""
+    shifted = (logits - maximum(logits, allowed)[..., None, :]) / temperature
+    return normalise(jnp.exp(keep(allowed, shifted, -jnp.inf)))
 
 
 def logits_of(policy: Policy) -> Policy:
@@ -48,4 +49,4 @@ def respond(allowed: Array | None, q: Array, temperature: Any, *, split: bool = 
     """The best response to Q: greedy, or with a temperature softmax(Q / temperature)."""
     if temperature is None:
         return greedy(allowed, q, split=split)
-    return softmax(allowed, (q - maximum(q, allowed)[..., None, :]) / temperature)
+    return softmax(allowed, q, temperature)

@@ -25,6 +25,8 @@ from populax._src.engine.flow import Flow, fields_at
 from populax._src.engine.world import Policy, Population, World, keep
 from populax._src.model.field import Field
 
+# XLA is slow to reduce many short rows, as a graphon has, and fast to compare a few slices.
+_FEW_ACTIONS, _SHORT_ROW, _MANY_ENTRIES = 8, 32, 4096
 NEAR_ZERO = 1e-6
 """A lead below this many temperatures is computed without cancellation."""
 
@@ -58,16 +60,18 @@ def values(world: World, index: int, policy: Policy, crowd: Flow) -> Values:
     population = world.populations[index]
 
     def step(ahead: _Ahead, now: Any) -> tuple[_Ahead, Any]:
-        t, states, choices, kept = now
+        t, states, choices, kept, field = now
         back = functools.partial(_step_back, population, t, world.discount, world.temperature)
-        field = world.fields(states, choices)[index]
+        field = world.fields(states, choices)[index] if field is None else field
         return population.each_class(back, ahead, choices[index], field, kept)
 
     kernels = None if crowd.kernels is None else crowd.kernels[index]
+    # On a graphon, one product for all times is much faster than one for each.
+    fields = jax.vmap(world.fields)(crowd.states, policy)[index] if population.is_on_graphon else None
     terminal = population.each_class(population.terminal_rewards, world.fields(crowd.final, None)[index])
     last = _Ahead(terminal, terminal, terminal, jnp.zeros_like(terminal))
     first, tables = jax.lax.scan(
-        step, last, (jnp.arange(world.steps), crowd.states, policy, kernels), reverse=True
+        step, last, (jnp.arange(world.steps), crowd.states, policy, kernels, fields), reverse=True
     )
     is_sound = population.is_sound
     if population.mask is not None and population.moves_with_field:
@@ -126,12 +130,19 @@ def lead_over(choice: Array, gain: Array, later: Any, allowed: Array | None, tem
 def maximum(q: Array, allowed: Array | None, temperature: Any = None) -> Array:
     """The maximum over allowed actions (axis -2), soft with a temperature; 0 where none is allowed."""
     is_open = None if allowed is None else allowed.any(axis=-2)
-    top = keep(is_open, keep(allowed, q, -jnp.inf).max(axis=-2))
+    top = keep(is_open, _largest(keep(allowed, q, -jnp.inf)))
     if temperature is None:
         return top
     top, heat = jax.lax.stop_gradient(top), jnp.where(temperature > 0, temperature, 1)
     total = jnp.exp(keep(allowed, (q - top[..., None, :]) / heat, -jnp.inf)).sum(axis=-2)
     return top + temperature * safe_log(total)
+
+
+def _largest(q: Array) -> Array:
+    actions, states = q.shape[-2:]
+    if actions <= _FEW_ACTIONS and states <= _SHORT_ROW and q.size >= _MANY_ENTRIES:
+        return functools.reduce(jnp.maximum, jnp.unstack(q, axis=-2))
+    return q.max(axis=-2)
 
 
 def entropy_bonus(choice: Array, temperature: Any) -> Any:

@@ -13,17 +13,20 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from populax._src.engine.kernels import Dense, Factored, Kernel, Lists
+from populax._src.engine.kernels import Dense, Factored, Kernel, Lists, Shared
 from populax._src.engine.laws import Law
 from populax._src.model.blueprint import Blueprint
 from populax._src.model.field import Field
 from populax._src.model.rules import Tabulator
+from populax._src.model.view import View
 
 Policy = tuple[Array, ...]
 """For each population, probabilities of shape (T, C, A, S)."""
 
 # Up to this many entries, one dense table is the fastest form of a kernel that never changes.
 _MOST_MERGED = 1024
+# Likewise for this many classes and up to this many states, where one matrix product serves them all.
+_MANY_CLASSES, _MOST_SHARED_STATES = 8, 64
 
 
 class Population(eqx.Module):
@@ -43,7 +46,7 @@ class Population(eqx.Module):
     initial: Array
     mass: Array
     label: Array
-    view: Callable[[tuple[Field, ...]], Field]
+    view: View
     mask: Array | None
     reward: Tabulator
     terminal: Tabulator | None
@@ -56,6 +59,10 @@ class Population(eqx.Module):
     @property
     def dtype(self) -> Any:
         return self.initial.dtype
+
+    @property
+    def is_on_graphon(self) -> bool:
+        return self.view.coupling is not None
 
     def allowed(self, t: Any) -> Array | None:
         if self.mask is None:
@@ -189,9 +196,13 @@ def _build_population(blueprint: Blueprint, design: Design, finish_kernels: bool
         noise = finish(noise, _landings(move, ever_allowed, dtype))
     if isinstance(move, Kernel) and not isinstance(noise, Law):
         actions, states = rules["transition"].shape
-        if actions * states**2 <= _MOST_MERGED:
+        is_shared = len(blueprint.mass) >= _MANY_CLASSES and states <= _MOST_SHARED_STATES
+        if is_shared or actions * states**2 <= _MOST_MERGED:
             whole = move if noise is None else Factored(move, noise)
-            move, noise = Dense(jax.vmap(whole.expect)(jnp.eye(states, dtype=dtype))), None
+            move, noise = (
+                (Shared if is_shared else Dense)(jax.vmap(whole.expect)(jnp.eye(states, dtype=dtype))),
+                None,
+            )
     reads_field = any(rules[hook].reads_field for hook in ("transition", "noise", "step") if hook in rules)
     population = Population(
         initial=jnp.asarray(blueprint.initial, dtype),

@@ -42,7 +42,7 @@ class Blueprint(eqx.Module):
     initial: Any
     mass: Any
     label: Any
-    view: Callable[[tuple[Field, ...]], Field]
+    view: View
 
 
 def read_blueprints(game: Game, layout: Layout) -> tuple[Blueprint, ...]:

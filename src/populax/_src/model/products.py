@@ -16,10 +16,15 @@ def is_small_product(left: Sequence[int], right: Sequence[int], summed: Sequence
     return math.prod(left) * math.prod(right) <= _MOST_WRITTEN_OUT * math.prod(left[axis] for axis in summed)
 
 
-def product(left: Array, right: Array, axes: tuple[Sequence[int], Sequence[int]]) -> Array:
+def matrix_product(left: Array, right: Array, axes: tuple[Sequence[int], Sequence[int]]) -> Array:
     """`jnp.tensordot` in full precision, which a GPU does not give float32 by default."""
+    return jnp.tensordot(left, right, axes, precision=jax.lax.Precision.HIGHEST)
+
+
+def product(left: Array, right: Array, axes: tuple[Sequence[int], Sequence[int]]) -> Array:
+    """The same, but written out if it is small."""
     if not is_small_product(left.shape, right.shape, axes[0]):
-        return jnp.tensordot(left, right, axes, precision=jax.lax.Precision.HIGHEST)
+        return matrix_product(left, right, axes)
     summed = tuple(range(len(axes[0])))
     left, right = jnp.moveaxis(left, axes[0], summed), jnp.moveaxis(right, axes[1], summed)
     rank = left.ndim + right.ndim - len(summed)
