@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from populax._src.games.linear_quadratic import LinearQuadratic as LinearQuadratic
     from populax._src.games.malware import Malware as Malware
     from populax._src.games.maze import Maze as Maze
+    from populax._src.games.model_classes import model_class as model_class
     from populax._src.games.multiple_equilibria import MultipleEquilibria as MultipleEquilibria
     from populax._src.games.predator_prey import Animal as Animal
     from populax._src.games.predator_prey import predator_prey as predator_prey

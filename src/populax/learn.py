@@ -5,6 +5,11 @@ from typing import TYPE_CHECKING
 from populax._src.exports import lazy
 
 if TYPE_CHECKING:
+    from populax._src.elimination.comparison import compare as compare
+    from populax._src.elimination.eliminate import eliminate as eliminate
+    from populax._src.elimination.eluder import eluder_dimension as eluder_dimension
+    from populax._src.elimination.exact import eliminate_exactly as eliminate_exactly
+    from populax._src.elimination.results import Elimination as Elimination
     from populax._src.online.learn import graphon as graphon
     from populax._src.teams.learning.team import team as team
 else:
