@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 _LONGEST_GRADIENT = 0.5
 _DIRECTION = optax.chain(optax.clip_by_global_norm(_LONGEST_GRADIENT), optax.scale_by_adam(eps=1e-5))
@@ -21,14 +22,15 @@ class Trainee(NamedTuple):
 
 def trainee(model: Any) -> Trainee:
     """A model that has yet to take a step."""
-    return Trainee(model, _DIRECTION.init(model))
+    return Trainee(model, _DIRECTION.init(ravel_pytree(model)[0]))
 
 
 def descend(loss: Callable[[Any], Array], learner: Trainee, rate: Any) -> Trainee:
     """One step down `loss(model)`, with the gradient's length capped."""
-    direction, memory = _DIRECTION.update(jax.grad(loss)(learner.model), learner.memory)
-    rate = jnp.asarray(rate, jnp.float32)
-    return Trainee(jax.tree.map(lambda old, change: old - rate * change, learner.model, direction), memory)
+    gradient, rebuild = ravel_pytree(jax.grad(loss)(learner.model))  # One vector is quicker to compile.
+    direction, memory = _DIRECTION.update(gradient, learner.memory)
+    step = rebuild(jnp.asarray(rate, direction.dtype) * direction)
+    return Trainee(jax.tree.map(jnp.subtract, learner.model, step), memory)
 
 
 def fit(

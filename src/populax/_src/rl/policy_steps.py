@@ -20,7 +20,8 @@ def clipped_loss(log_ratio: Array, advantage: Array, clip: Any) -> Array:
     probability of the action over the old one's.
     """
     ratio, clip = jnp.exp(log_ratio), jnp.asarray(clip, log_ratio.dtype)
-    return -jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
+    bound = 1 + jnp.sign(advantage) * clip
+    return -jnp.where(ratio * advantage < bound * advantage, ratio, bound) * advantage
 
 
 def trust_region_step(

@@ -11,6 +11,7 @@ from jax import Array
 from populax._src.engine.compiler import call
 from populax._src.engine.problem import Problem, read_problem
 from populax._src.engine.sampling import branch, uniform
+from populax._src.finite.counts import Limit
 from populax._src.finite.faults import explain
 from populax._src.finite.reading import make_simulator, read_count, read_sizes
 from populax._src.finite.simulator import Simulator
@@ -28,6 +29,8 @@ class Explorer(NamedTuple):
 
     actor: Dense
     deviation: Array
+    starts: Array
+    """Each episode's first counts."""
     key: Array
 
 
@@ -82,35 +85,40 @@ class Environment(eqx.Module):
         """What `terminal` adds to the last step's reward."""
         return self.discount * self.simulator.mean(self.simulator.terminal(state))
 
-    def play(self, explorer: Explorer, episodes: int) -> tuple[Batch, Any, Array]:
+    def draw_starts(self, generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        """First counts, (*shape, 1, S). Drawn in NumPy, they spare a training a fifth of its compilation."""
+        initial = np.asarray(self.simulator.world.populations[0].initial)
+        if isinstance(self.simulator, Limit):
+            return np.tile(initial, (*shape, 1, 1))
+        return generator.multinomial(self.simulator.sizes[0], initial, (*shape, 1))
+
+    def play(self, explorer: Explorer) -> tuple[Batch, Any, Array]:
         """A batch; and, for finding a fault, the simulator's state and key at each step."""
-        key, times = as_key(explorer.key), jnp.arange(self.length)
-        keys = jax.vmap(branch, (None, 0))(key, jnp.arange(1, 1 + (self.length + 1) * episodes))
-        keys = keys.reshape(-1, episodes)
+        key, episodes = as_key(explorer.key), len(explorer.starts)
         noise = _normal(branch(key, 0), (self.length, episodes, self.logits))
 
-        def advance(states: Any, now: tuple[Array, Array, Array]) -> tuple[Any, Any]:
-            t, noise, keys = now
+        def advance(states: Any, now: tuple[Array, Array]) -> tuple[Any, Any]:
+            t, noise = now
+            keys = jax.vmap(branch, (None, 0))(key, 1 + t * episodes + jnp.arange(episodes))
             inputs = self._inputs(t, states)
             logits = explorer.actor(inputs) + explorer.deviation * noise
             later, rewards = jax.vmap(self.step, (None, 0, 0, 0))(t, states, logits, keys)
             matters = jax.vmap(self._matters, (None, 0))(t, states)
-            return later, (states, inputs, logits, matters, rewards)
+            return later, (states, jax.random.key_data(keys), inputs, logits, matters, rewards)
 
-        first = jax.vmap(self.simulator.reset)(keys[0])
-        last, (states, inputs, logits, matters, rewards) = jax.lax.scan(
-            advance, first, (times, noise, keys[1:])
-        )
+        first = jax.vmap(self.simulator.place)((explorer.starts,))
+        last, record = jax.lax.scan(advance, first, (jnp.arange(self.length), noise))
+        states, keys, inputs, logits, matters, rewards = record
         if self.ends:
             rewards = rewards.at[-1].add(jax.vmap(self.farewell)(last))
         inputs = jnp.concatenate([inputs, self._inputs(self.length, last)[None]])
-        return Batch(inputs, logits, noise, matters, rewards), states, jax.random.key_data(keys[1:])
+        return Batch(inputs, logits, noise, matters, rewards), states, keys
 
-    def mean_return(self, rewards: Array) -> Array:
-        """Of a batch. An episode that was cut is taken to go on at its last reward."""
-        weights = self.discount ** jnp.arange(self.length)
-        weights = weights if self.ends else weights.at[-1].divide(1 - self.discount)
-        return (weights[:, None] * rewards).sum() / rewards.shape[1]
+    def weights(self) -> Array:
+        """Each step's weight in the return. An episode that was cut is taken to go on at its last reward."""
+        times = jnp.arange(self.length)
+        is_cut = (times == self.length - 1) & (not self.ends)
+        return self.discount**times / jnp.where(is_cut, 1 - self.discount, 1)
 
     def _inputs(self, t: Any, states: Any) -> Array:
         time = self.clock[t if self.ends else 0]

@@ -1,6 +1,5 @@
 """`px.learn.team`: train a coordinator on a simulator, then measure its policy with the true model."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,8 +8,7 @@ import numpy as np
 
 from populax._src.engine.budget import Budget
 from populax._src.engine.compiler import call
-from populax._src.engine.driver import Run, begin, drive
-from populax._src.engine.memory import require_memory
+from populax._src.engine.driver import Run, drive
 from populax._src.engine.problem import Problem, about
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
@@ -19,17 +17,14 @@ from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.game import Game
 from populax._src.model.parameters import parameters_of, require_known, with_parameters
 from populax._src.teams.learned import LearnedTeam, NetworkPolicy
-from populax._src.teams.learning.environment import fault_in_step, read_environment
+from populax._src.teams.learning.environment import Environment, fault_in_step, read_environment
 from populax._src.teams.learning.method import Method
 from populax._src.teams.learning.naf import NAF
 from populax._src.teams.learning.on_policy import PPO, TRPO
-from populax._src.teams.learning.training import Training
+from populax._src.teams.learning.training import begin_training
 from populax._src.teams.learning.value import measure
 
 _METHODS = {"ppo": PPO, "trpo": TRPO, "naf": NAF}
-# A default batch has about this many steps, in a multiple of this many episodes.
-_STEPS_IN_A_BATCH, _EPISODES_TOGETHER = 2048, 16
-_BYTES_A_NUMBER = 16
 _ADVICE = {
     "max_seconds": "Its steps had yet to shrink, so fewer `iterations` may do better in that time.",
     "interrupted": "The policy is the last one.",
@@ -78,23 +73,14 @@ def team(
     budget, learner = Budget(iterations, max_seconds), _read_method(method, options)
     with jax.enable_x64(True), watching(budget, progress, type(game).__name__, "lowest cost"):
         problem, environment = read_environment(game, agents, steps, "px.learn.team")
-        if episodes is None:
-            episodes = _EPISODES_TOGETHER * max(
-                _STEPS_IN_A_BATCH // (_EPISODES_TOGETHER * environment.length), 1
-            )
-        generator = np.random.default_rng(seed)
-        key = generator.integers(2**32, size=2, dtype=np.uint32)
-        training = Training(
-            environment, learner, key, np.float64(iterations), read_count("episodes", episodes, 2)
-        )
-        _require_room(training)
-        run = begin(training, learner.networks(generator, environment.inputs, environment.logits), -math.inf)
+        run = begin_training(environment, learner, iterations, episodes, seed)
         with budget.catching_interrupt():
             drive([run], budget)
-        status = _status(problem, training, run, budget)
+        status = _status(problem, environment, run, budget)
         policy = _policy(problem, (run.loop.best if status == "diverged" else run.loop.candidate).actor)
     agents, returns = None if is_limit(agents) else int(agents or 0), -np.concatenate(run.errors)
-    sizes = {"episodes": training.episodes, "steps": environment.length, "iterations": iterations}
+    episodes = len(run.loop.candidate.starts)
+    sizes = {"episodes": episodes, "steps": environment.length, "iterations": iterations}
     learned = LearnedTeam(
         **about(problem),
         **measure(problem, policy, agents, seed),
@@ -103,7 +89,7 @@ def team(
         method=method,
         status=status,
         iterations=len(returns) - 1,
-        samples=len(returns) * training.episodes * environment.length,
+        samples=len(returns) * episodes * environment.length,
         seconds=budget.seconds,
         seed=seed,
         settings=record(parameters_of(learner) | sizes | {"max_seconds": max_seconds}),
@@ -123,25 +109,17 @@ def _read_method(name: Any, options: Any) -> Method:
     return with_parameters(_METHODS[name], dict(options or {}), f"option of {name}")
 
 
-def _require_room(training: Training) -> None:
-    environment = training.environment
-    steps = training.episodes * environment.length
-    needed = _BYTES_A_NUMBER * steps * (environment.inputs + environment.logits + training.method.width)
-    what = f"A batch of {steps:,} steps, each with {environment.logits:,} logits,"
-    require_memory(needed, what, "Use fewer `episodes`, steps, states or actions.")
-
-
-def _status(problem: Problem, training: Training, run: Run, budget: Budget) -> str:
+def _status(problem: Problem, environment: Environment, run: Run, budget: Budget) -> str:
     """Why the training ended. A fault in the model is raised."""
     if run.faulty is None:
         return "finished" if budget.evaluations_left <= 0 else str(budget.verdict())
-    batch, states, keys = jax.device_get(call(Training.play, training, run.faulty))
+    batch, states, keys = jax.device_get(call(Environment.play, environment, run.faulty))
     is_faulty = ~np.isfinite(batch.rewards)
     t, episode = np.unravel_index(is_faulty.argmax(), is_faulty.shape)
     if not np.isfinite(batch.logits[t, episode]).all() and run.loop.tried > 1:
         return "diverged"
     step = jax.tree.map(lambda leaf: leaf[t, episode], (states, batch.logits, keys))
-    raise fault_in_step(problem, training.environment, int(t), *step)
+    raise fault_in_step(problem, environment, int(t), *step)
 
 
 def _policy(problem: Problem, actor: Any) -> NetworkPolicy:
