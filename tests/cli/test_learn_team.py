@@ -12,13 +12,13 @@ def run(*arguments):
 
 
 def test_it_prints_and_saves_what_the_library_returns(tmp_path):
-    options = ["--agents", 100, "--iterations", 3, "--seed", 2, "--option", "clip=0.3", "--set", "failure=0.1"]
+    options = ["--agents", 100, "--iterations", 3, "--seed", 2, "--option", "clip=0.1", "--set", "failure=0.1"]
     done = run(*options, "--json", "--out", tmp_path / "team.nc")
     game = px.games.make("demand-response", failure=0.1)
-    expected = px.learn.team(game, iterations=3, seed=2, options={"clip": 0.3})
+    expected = px.learn.team(game, iterations=3, seed=2, options={"clip": 0.1})
     assert done.exit_code == 0
     assert json.loads(done.stdout)["value"] == px.load(tmp_path / "team.nc").value == expected.value
-    assert "clip=0.3" in CliRunner().invoke(app, ["show", str(tmp_path / "team.nc")]).stdout
+    assert "clip=0.1" in CliRunner().invoke(app, ["show", str(tmp_path / "team.nc")]).stdout
 
 
 def test_a_training_that_is_cut_short_exits_with_3():

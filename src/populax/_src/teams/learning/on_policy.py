@@ -89,7 +89,7 @@ class PPO(_OnPolicy):
         clip: a step gains nothing by changing a sample's density by more than this share.
     """
 
-    clip: float = positive("clip", 0.2, 1)
+    clip: float = positive("clip", 0.3, 1)
 
     def init(self, networks: tuple[Gaussian, Dense], length: int, episodes: int) -> Trainee:
         return trainee(networks)
