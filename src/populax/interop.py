@@ -6,6 +6,7 @@ from populax._src.exports import lazy
 
 if TYPE_CHECKING:
     from populax._src.interop.gymnasium import CoordinatorEnv as CoordinatorEnv
+    from populax._src.interop.pettingzoo import ParallelEnv as ParallelEnv
 else:
     __getattr__, __dir__, __all__ = lazy(
         __name__,

@@ -1,7 +1,8 @@
 """The graphon games and predator-prey against their references.
 
-The exploitabilities of the uniform policy at 101 endpoints stand in the code of Cui and Koeppl (github.com/tudkcui/gmfg-learning). Those of
-predator-prey are OpenSpiel 2.0.2's. The others come from a separate NumPy implementation.
+The exploitabilities of the uniform policy at 101 endpoints stand in the code of Cui and Koeppl
+(github.com/tudkcui/gmfg-learning). Those of predator-prey are OpenSpiel 2.0.2's. The others come from
+a separate NumPy implementation.
 """
 
 import jax
@@ -91,7 +92,7 @@ def test_the_soft_stationary_equilibria(game, expected):
 
 
 def respond_to(world, logits, backup, temperature):
-    """A quarter of the way to the softmax of the best response's Q ("max"), or of the policy's own ("expected")."""
+    """A quarter of the way to the softmax of the best Q ("max"), or of the policy's own ("expected")."""
     (part,) = score(world, (jax.nn.softmax(logits, axis=-2),)).values
     return (3 * logits + jnp.where(backup, part.q, part.best_q) / temperature) / 4
 

@@ -52,13 +52,12 @@ def show(
     file: Annotated[Path, typer.Argument(help="A file that --out wrote.")], as_json: common.AsJson = False
 ) -> None:
     """Print a saved result: its certificate, parameters and settings."""
-    from populax._src.cli.output import print_result
-
-    print_result(common.load(file), as_json=as_json, in_full=True)
+    common.finish(common.load(file), None, as_json=as_json, in_full=True)
 
 
-for command in (games, solve.solve, show):
-    app.command()(command)
+app.command()(games)
+for command in (solve.solve, show):
+    app.command()(common.with_shared_options(command))
 for module in (
     "simulate",
     "team",
@@ -75,7 +74,7 @@ for module in (
 ):
     if importlib.util.find_spec(f"populax._src.cli.{module}"):
         function = getattr(importlib.import_module(f"populax._src.cli.{module}"), module.removeprefix("learn_"))
-        (learn if module.startswith("learn_") else app).command()(function)
+        (learn if module.startswith("learn_") else app).command()(common.with_shared_options(function))
 app.add_typer(learn, name="learn")
 
 

@@ -1,10 +1,14 @@
 """What the commands share: their options, and how they end. It imports no library, so that --help is quick."""
 
 import contextlib
+import functools
 import gc
+import inspect
+import itertools
+import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -53,8 +57,8 @@ def reporting(value_error: int = USAGE, *, out: Path | None = None) -> Iterator[
 
     An `out` that cannot be written is refused first.
     """
-    from populax._src.cli.output import printable
     from populax._src.engine.files import require_writable
+    from populax._src.engine.summary import printable
 
     def show_warning(message: Any, *_: Any, **__: Any) -> None:
         print(f"warning: {printable(str(message))}", file=sys.stderr)
@@ -78,14 +82,70 @@ def load(path: Path) -> Any:
         return px.load(path)
 
 
+class _Finished(typer.Exit):
+    def __init__(self, result: Any, code: int) -> None:
+        super().__init__(code)
+        self.result = result
+
+
 def finish(
-    result: Any, out: Path | None, *, as_json: bool, converged: bool = True, more: dict[str, Any] | None = None
+    result: Any, out: Path | None, *, as_json: bool, converged: bool = True, in_full: bool = False
 ) -> None:
-    """Print a result with any `more` figures, save it, and exit."""
+    """Print a result, save it, and end the command."""
     from populax._src.cli.output import print_result
 
-    print_result(result, as_json=as_json, more=more)
+    print_result(result, as_json=as_json, in_full=in_full)
     if out is not None:
         with reporting(FAULT):
             result.save(out)
-    raise typer.Exit(0 if converged else NOT_CONVERGED)
+    raise _Finished(result, 0 if converged else NOT_CONVERGED)
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """A command that ends in `finish`, with the options that every such command has."""
+
+    def shared(
+        *,
+        report: Annotated[
+            Path | None, typer.Option(help="Write an HTML page with pictures to this file.")
+        ] = None,
+    ) -> None:
+        pass
+
+    @functools.wraps(command)
+    def run(*, report: Path | None, **arguments: Any) -> None:
+        with reporting(out=report):
+            _require_apart({"report": report, **arguments})
+        try:
+            command(**arguments)
+        except _Finished as finished:
+            if report is not None:
+                with reporting(FAULT):
+                    finished.result.report(report)
+            raise
+
+    parameters = [
+        each for function in (command, shared) for each in inspect.signature(function).parameters.values()
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _require_apart(arguments: dict[str, Any]) -> None:
+    """Refuse to write over a file that the command reads, or writes something else to."""
+    texts = {name: str(value) for name, value in arguments.items() if isinstance(value, str | Path)}
+    files = {
+        name: Path(re.sub(r"(?<=\.py):\w+$", "", text)).expanduser().resolve() for name, text in texts.items()
+    }
+    for output, other in itertools.product(files.keys() & {"out", "report", "flows"}, files):
+        is_file = isinstance(arguments[other], Path) or files[other].suffix
+        if (
+            is_file
+            and output != other
+            and files[output] == files[other]
+            and (output, other) != ("out", "start")
+        ):
+            raise ValueError(
+                f"--{output} would overwrite {texts[other]}, which is the `{other}` too. Give another name."
+            )

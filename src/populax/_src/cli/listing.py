@@ -5,8 +5,9 @@ import textwrap
 from typing import Any
 
 import populax as px
-from populax._src.cli.output import assignments, print_json, printable
+from populax._src.cli.output import print_json
 from populax._src.engine.records import record
+from populax._src.engine.summary import brief, printable
 from populax._src.model.parameters import Nested, parameters_of
 from populax._src.model.user_code import blaming
 
@@ -25,7 +26,7 @@ def print_games(described: dict[str, tuple[str, dict[str, Any]]], *, as_json: bo
         )
         return
     for name, (text, values) in described.items():
-        lines = [*text.splitlines()[: None if in_full else 1], *textwrap.wrap(assignments(values), 100)]
+        lines = [*text.splitlines()[: None if in_full else 1], *textwrap.wrap(brief(values), 100)]
         print(printable(name + "\n" + textwrap.indent("\n".join(lines), "    ")))
 
 

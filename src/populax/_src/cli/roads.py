@@ -43,10 +43,8 @@ def roads(
 
     sheets = [flows] if flows else []
     with common.reporting():
-        inputs = {path.expanduser().resolve() for path in (network, trips)}
         for path in filter(None, (flows, out)):
-            if require_writable(path) in inputs:
-                raise ValueError(f"{path} is an input, and would be overwritten. Give another name.")
+            require_writable(path)
         if out is not None and out.suffix.lower() == ".csv":
             sheets, out = [*sheets, out], None
         result = roads(

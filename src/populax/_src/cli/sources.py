@@ -61,6 +61,8 @@ def read_game(
 def make_game(source: str, parameters: dict[str, Any]) -> px.Game:
     """The game that `source` names, with some parameters changed."""
     found = find_game(source)
+    if isinstance(found, px.ModelClass | list):
+        raise px.ModelError(f"{source} is several games, but this command takes one.")
     try:
         game = with_parameters(found, parameters)
     except Exception as error:
@@ -82,7 +84,7 @@ def find_game(source: str) -> Any:
     games = [key for key, value in vars(module).items() if _is_own_game(value, module)]
     name = name or (games[0] if len(games) == 1 else "")
     found = getattr(module, name, None)
-    if not (isinstance(found, px.Game) or callable(found)):
+    if not (isinstance(found, px.Game | px.ModelClass | list) or callable(found)):
         fault = f"has no game named {name!r}" if name else f"needs a name, as in {file}:NAME"
         raise px.ModelError(f"{file} {fault}. Its games: {', '.join(games) or 'none'}.")
     return found

@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from populax._src.engine.summary import as_html, as_text
+
 if TYPE_CHECKING:
     import xarray
+    from matplotlib.figure import Figure
 
 _KINDS: dict[str, type["Record"]] = {}
 # The modules that define the kinds "FOLDER.name". Loading a file imports none but these.
@@ -114,10 +117,33 @@ class Result(Record):
 
         save(self, path)
 
+    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+        """Draw the result on a Matplotlib figure: for `pyplot.show`, or saved to `path`, such as "run.png"."""
+        return _drawing("figures").plot(self, path)
+
+    def animate(self, path: str | os.PathLike[str]) -> None:
+        """Write a GIF of the distribution as it moves over a grid of states."""
+        _drawing("figures").animate(self, path)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page with the answer, its certificate, settings and pictures."""
+        _drawing("page").report(self, path)
+
+    def __str__(self) -> str:
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
+
 
 def saved_fields(record: Record | type[Record]) -> list[dataclasses.Field]:
     """The fields that a file holds."""
     return [field for field in dataclasses.fields(record) if not field.name.startswith("_")]
+
+
+def _drawing(module: str) -> Any:
+    """Pictures know every kind of result, and so lie in a layer above."""
+    return importlib.import_module(f"populax._src.report.{module}")
 
 
 def _brief(value: Any) -> str:

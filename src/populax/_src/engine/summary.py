@@ -21,7 +21,9 @@ def title_of(result: Any) -> str:
     else:
         sizes = f"{result.states.size:,} states, {result.actions.size:,} actions"
         sizes += "" if result.labels is None else f", {len(result.labels):,} labels"
-    return f"{result.game}: {sizes}, " + ("no horizon" if result.horizon is None else f"{result.horizon:,} steps")
+    return f"{result.game}: {sizes}, " + (
+        "no horizon" if result.horizon is None else f"{result.horizon:,} steps"
+    )
 
 
 def figures_of(result: Any) -> dict[str, Any]:
@@ -40,7 +42,9 @@ def as_text(result: Any, *, in_full: bool = False) -> str:
     """The title and the figures, and with `in_full` the details too."""
     rows = figures_of(result) | (details_of(result) if in_full else {})
     width = max(map(len, rows), default=0)
-    return printable("\n".join([title_of(result), *(f"  {name:<{width}}  {brief(rows[name])}" for name in rows)]))
+    return printable(
+        "\n".join([title_of(result), *(f"  {name:<{width}}  {brief(rows[name])}" for name in rows)])
+    )
 
 
 def as_html(result: Any) -> str:

@@ -134,7 +134,10 @@ class ParallelEnv(pettingzoo.ParallelEnv):
             return np.array(call(_overview, self._simulator, np.int64(self._t), self._state))
 
     def _space(self, index: int) -> gymnasium.Space:
-        space, mask = self._observer.space(self._problem.layout, index), self._problem.world.populations[index].mask
+        space, mask = (
+            self._observer.space(self._problem.layout, index),
+            self._problem.world.populations[index].mask,
+        )
         if mask is None:
             return space
         flags = gymnasium.spaces.Box(0, 1, (mask.shape[1],), np.int8)
@@ -158,7 +161,9 @@ class ParallelEnv(pettingzoo.ParallelEnv):
             own = np.array([actions.get(name) for name in names])
             if own.dtype.kind not in "iu" or own.ndim > 1 or own.min() < 0 or own.max() >= part.actions.size:
                 for name in (name for name in names if not self.action_space(name).contains(actions.get(name))):
-                    raise ValueError(f"{name} needs an action from 0 to {len(part.actions) - 1}, not {actions.get(name)!r}.")
+                    raise ValueError(
+                        f"{name} needs an action from 0 to {len(part.actions) - 1}, not {actions.get(name)!r}."
+                    )
             chosen.append(own := own.astype(np.int64))
             for agent in () if mask is None else np.flatnonzero(~mask[np.arange(len(own)), own]):
                 action = part.actions.mention(own[agent])
@@ -167,7 +172,9 @@ class ParallelEnv(pettingzoo.ParallelEnv):
 
     def _fault(self, later: PerPopulation, rewards: PerPopulation, joints: PerPopulation) -> ModelError:
         """The model's fault in a step, or else in the terminal reward after it."""
-        for names, own, agent in zip(self._names, map(np.asarray, rewards), self._simulator.agents, strict=True):
+        for names, own, agent in zip(
+            self._names, map(np.asarray, rewards), self._simulator.agents, strict=True
+        ):
             if "step" in agent.rules and np.isnan(own[:, 0]).any():
                 return ModelError(
                     f"{self._problem.layout.name}.step at t={self._t} gave {names[np.isnan(own[:, 0]).argmax()]} "
@@ -196,7 +203,9 @@ def _overview(simulator: Agents, t: Array, state: PerPopulation) -> Array:
 
 def _seen(simulator: Agents, observer: Observer, t: Array, state: PerPopulation) -> Any:
     pairs = zip(simulator.allowed(t), state, strict=True)
-    return observer(simulator, t, state), [None if allowed is None else allowed.T[own] for allowed, own in pairs]
+    return observer(simulator, t, state), [
+        None if allowed is None else allowed.T[own] for allowed, own in pairs
+    ]
 
 
 def _reset(simulator: Agents, observer: Observer, start: PerPopulation | None, key: Array) -> Any:
@@ -208,7 +217,9 @@ def _step(simulator: Agents, observer: Observer, t: Array, state: Any, actions: 
     """The next state; each agent's reward and terminal reward, (N, 2); the counts by action; and what is seen."""
     world = simulator.world
     joints = tuple(
-        jnp.zeros((1, *agent.rules.get("step", agent.rules.get("transition")).shape), int).at[0, action, own].add(1)  # type: ignore[union-attr]
+        jnp.zeros((1, *agent.rules.get("step", agent.rules.get("transition")).shape), int)
+        .at[0, action, own]
+        .add(1)  # type: ignore[union-attr]
         for agent, own, action in zip(simulator.agents, state, actions, strict=True)
     )
     fields = jax.tree.map(lambda leaf: leaf[0], simulator.seen(simulator.counts(state), joints))
@@ -217,9 +228,13 @@ def _step(simulator: Agents, observer: Observer, t: Array, state: Any, actions: 
         return simulator.agents[index].step(key, t, own, action, fields[index])
 
     key = jax.random.wrap_key_data(key)
-    later, paid = zip(*(simulator.each_agent(i, move, key, state[i], actions[i]) for i in range(len(state))), strict=True)
+    later, paid = zip(
+        *(simulator.each_agent(i, move, key, state[i], actions[i]) for i in range(len(state))), strict=True
+    )
     rewards = []
     for agent, own, reward, field in zip(simulator.agents, later, paid, simulator.fields(later), strict=True):
         terminal = jax.vmap(agent.terminal, (0, None))(own, jax.tree.map(lambda leaf: leaf[0], field))
-        rewards.append(jnp.stack([reward, jnp.where(t + 1 == (world.horizon or 0), world.discount * terminal, 0)], axis=1))
+        rewards.append(
+            jnp.stack([reward, jnp.where(t + 1 == (world.horizon or 0), world.discount * terminal, 0)], axis=1)
+        )
     return later, tuple(rewards), joints, _seen(simulator, observer, t + 1, later)

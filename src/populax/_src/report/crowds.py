@@ -139,7 +139,9 @@ def _policy(crowd: Crowd, policy: np.ndarray) -> Panel:
     if steps > 1 and size * actions <= 16:
         rows = [f"{crowd.states.label(s)[:13]}: {crowd.actions.label(a)}" for s, a in np.ndindex(size, actions)]
         table = choices(joint).reshape(steps, -1).T
-        return heat_map(crowd.titled("Policy"), table, Axis("state: action", rows), _TIME, "probability", **style)
+        return heat_map(
+            crowd.titled("Policy"), table, Axis("state: action", rows), _TIME, "probability", **style
+        )
     over = "" if steps == 1 else ", over all times"
     if crowd.board is not None and actions <= len(COLOURS):
         return _favourites(crowd, joint.reshape(-1, *crowd.board, actions).sum(axis=0), over)
@@ -148,26 +150,54 @@ def _policy(crowd: Crowd, policy: np.ndarray) -> Panel:
 
 
 def _favourites(crowd: Crowd, joint: np.ndarray, over: str) -> Panel:
-    names, table = names_of(crowd.actions) or [], np.where(joint.any(axis=-1), joint.argmax(axis=-1), np.nan)
+    is_clear = (joint >= joint.max(axis=-1, keepdims=True) * (1 - 1e-9)).sum(axis=-1) == 1
+    table = np.where(is_clear, joint.argmax(axis=-1), np.nan)  # Ties are left blank.
     style: dict[str, Any] = {"cmap": colors.ListedColormap(COLOURS), "vmin": 0, "vmax": len(COLOURS) - 1}
-    board = heat_map("", table, *crowd.sides, "", aspect="equal", interpolation="nearest", **style)
+    title = crowd.titled(f"Most taken action{over}")
+    board = heat_map(title, table, *crowd.sides, "", aspect="equal", interpolation="nearest", **style)
+    return _with_key(board, names_of(crowd.actions) or [])
 
+
+def _with_key(panel: Panel, names: list[str]) -> Panel:
     def draw(axes: Axes) -> None:
-        board.draw(axes)
-        keys = [patches.Patch(color=colour) for colour in COLOURS[: len(names)]]
-        axes.legend(keys, [*map(plain, names)], frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
+        panel.draw(axes)
+        keys = [patches.Patch(color=COLOURS[index % len(COLOURS)]) for index in range(len(names))]
+        axes.legend(
+            keys,
+            [*map(plain, names)],
+            frameon=False,
+            fontsize="small",
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+        )
 
-    return Panel(crowd.titled(f"Most taken action{over}"), draw)
+    return panel._replace(draw=draw)
 
 
 def painted(crowds: list[Crowd]) -> np.ndarray:
-    """Populations on one board, each in its own colour on white: (time, row, column, red-green-blue)."""
-    picture = np.ones(3)
-    for crowd, colour in zip(crowds, COLOURS, strict=False):
-        maps = crowd.maps.clip(min=0)
-        strength = np.sqrt(maps / maps.max(axis=(1, 2), keepdims=True))  # So that a thin crowd shows too.
-        picture = picture * (1 - strength[..., None] * (1 - np.array(colors.to_rgb(colour))))
-    return picture
+    """Populations on one board, as colours: (time, row, column, population, red-green-blue).
+
+    Each has a stripe of every cell. A cell where nobody ever is, such as a wall, is grey.
+    """
+    maps = np.stack([crowd.maps.clip(min=0) for crowd in crowds], axis=-1)
+    strength = np.sqrt(maps / maps.max(axis=(1, 2), keepdims=True))  # So that a thin crowd shows too.
+    inks = colors.to_rgba_array([COLOURS[index % len(COLOURS)] for index in range(len(crowds))])[:, :3]
+    is_visited = maps.any(axis=(0, 3), keepdims=True)[..., None]
+    return np.where(is_visited, 1 - strength[..., None] * (1 - inks), 0.8)
+
+
+def board_panels(crowds: list[Crowd]) -> Iterator[Panel]:
+    """Populations that `share_a_board`, at a few times."""
+    pictures = painted(crowds)
+    times, rows, columns = pictures.shape[:3]
+    sides = [
+        side._replace(ends=(-0.5, size - 0.5))
+        for side, size in zip(crowds[0].sides, (rows, columns), strict=True)
+    ]
+    for t in sorted({0, *moments(times, 5)}):
+        picture = pictures[t].reshape(rows, -1, 3)
+        board = heat_map(f"The populations at t = {t}", picture, sides[0], sides[1], "", aspect="equal")
+        yield _with_key(board, [str(crowd.name) for crowd in crowds])
 
 
 def share_a_board(crowds: list[Crowd]) -> bool:

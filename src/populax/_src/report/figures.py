@@ -39,8 +39,9 @@ def figure_of(panels: Sequence[Panel], make: Callable[..., Figure] = Figure) -> 
     rows = -(-len(panels) // columns)
     with matplotlib.rc_context(_STYLE):
         figure = make(figsize=(_WIDTH * columns, _HEIGHT * rows), layout="constrained")
-        for number, panel in enumerate(panels, start=1):
-            panel.draw(axes := figure.add_subplot(rows, columns, number))
+        cells: Any = figure.subfigures(rows, columns, squeeze=False)  # Each with margins of its own.
+        for cell, panel in zip(cells.flat, panels, strict=False):
+            panel.draw(axes := cell.add_subplot())
             axes.set_title(plain(panel.title, 52))
     return figure
 
@@ -55,7 +56,9 @@ def animation_of(result: Any) -> bytes | None:
     frames = []
     for t in np.unique(np.linspace(0, len(pictures) - 1, _MOST_FRAMES).round().astype(int)):
         frames.append(frame := Image.new("RGB", (max(size[0], 60), size[1] + _CAPTION_PIXELS), "whitesmoke"))
-        board = Image.fromarray((255 * pictures[t]).astype(np.uint8)).resize(size, Image.Resampling.NEAREST)
+        board = Image.fromarray((255 * pictures[t]).astype(np.uint8).reshape(len(pictures[t]), -1, 3)).resize(
+            size, Image.Resampling.NEAREST
+        )
         frame.paste(board, (0, _CAPTION_PIXELS))
         ImageDraw.Draw(frame).text((4, 4), f"t = {t}", fill="black")
     pause = min(500, 1000 * _SECONDS_IN_ALL // len(frames))

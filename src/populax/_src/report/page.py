@@ -53,7 +53,9 @@ def report(result: Any, path: str | os.PathLike[str]) -> None:
         kind=type(result).__name__,
         is_short=getattr(result, "converged", True) is False,
         answer={name: brief(value) for name, value in figures.items() if name not in _CERTIFICATE},
-        certificate=[(name, brief(figures[name]), text) for name, text in _CERTIFICATE.items() if name in figures],
+        certificate=[
+            (name, brief(figures[name]), text) for name, text in _CERTIFICATE.items() if name in figures
+        ],
         details={
             group: {name: brief(value, 400) for name, value in values.items()}
             for group, values in (details_of(about) | details_of(result)).items()

@@ -43,7 +43,13 @@ def plain(text: Any, longest: int = _LONGEST_NAME) -> str:
 
 
 def curves(
-    title: str, x: str, y: str, named: Mapping[str, Curve], *, log: bool = False, level: tuple[str, float] | None = None
+    title: str,
+    x: str,
+    y: str,
+    named: Mapping[str, Curve],
+    *,
+    log: bool = False,
+    level: tuple[str, float] | None = None,
 ) -> Panel:
     """Lines, with any `level` such as a tolerance."""
 
@@ -51,7 +57,9 @@ def curves(
         lines, names = [], [*named]
         for index, curve in enumerate(named.values()):
             colour = COLOURS[index % len(COLOURS)]
-            lines += axes.plot(curve.x, curve.y, color=colour, marker="o" if len(curve.x) < 12 else "", markersize=4)
+            lines += axes.plot(
+                curve.x, curve.y, color=colour, marker="o" if len(curve.x) < 12 else "", markersize=4
+            )
             if curve.band is not None:
                 axes.fill_between(curve.x, *curve.band, color=colour, alpha=0.2, linewidth=0)
         if log and any((np.isfinite(curve.y) & (np.asarray(curve.y) > 0)).any() for curve in named.values()):
@@ -80,7 +88,9 @@ def bars(title: str, x: str, names: Sequence[Any], series: Mapping[str, Any], er
                 axes.bar_label(drawn, fmt="%.4g", padding=3, fontsize="small")
         if len(series) > 1:
             axes.legend(frameon=False, fontsize="small")
-        axes.set_yticks(rows, [plain(name) for name in names], fontsize="small" if len(names) < 16 else "xx-small")
+        axes.set_yticks(
+            rows, [plain(name) for name in names], fontsize="small" if len(names) < 16 else "xx-small"
+        )
         axes.set(xlabel=x, ylim=(len(names) - 0.4, -0.6))
         axes.margins(x=0.25)
 
@@ -90,21 +100,24 @@ def bars(title: str, x: str, names: Sequence[Any], series: Mapping[str, Any], er
 def heat_map(title: str, table: Any, rows: Axis, columns: Axis, unit: str, **style: Any) -> Panel:
     """A table as colours, with its first row at the top. `style` is for `imshow`."""
 
-    def draw(axes: Axes) -> None:
+    style = {"aspect": "auto", "cmap": "Blues"} | style
+
+    def draw(axes: Any) -> None:
         (top, bottom), (left, right) = (
-            side.ends or (-0.5, size - 0.5) for side, size in zip((rows, columns), np.shape(table), strict=False)
+            side.ends or (-0.5, size - 0.5)
+            for side, size in zip((rows, columns), np.shape(table), strict=False)
         )
-        image = axes.imshow(table, extent=(left, right, bottom, top), **{"aspect": "auto", "cmap": "Blues"} | style)
+        image = axes.imshow(table, extent=(left, right, bottom, top), **style)
         if unit:
-            axes.figure.colorbar(image, label=plain(unit), shrink=0.9).outline.set_visible(False)  # type: ignore[operator]
+            axes.figure.colorbar(image, label=plain(unit), shrink=0.9).outline.set_visible(False)
         for side, axis in ((rows, axes.yaxis), (columns, axes.xaxis)):
             axis.set_label_text(plain(side.name))
             if side.ticks is not None and len(side.ticks) <= MOST_NAMES:
                 is_crowded = side is columns and sum(map(len, side.ticks)) > 30
                 slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
                 size = "small" if len(side.ticks) < 16 else "xx-small"
-                axis.set_ticks(range(len(side.ticks)), [*map(plain, side.ticks)], fontsize=size, **slant)  # type: ignore[arg-type]
-            elif side.ends is None:
+                axis.set_ticks(range(len(side.ticks)), [*map(plain, side.ticks)], fontsize=size, **slant)
+            elif side.ends is None or side.ends[0] < 0:
                 axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
 
     return Panel(title, draw)
@@ -113,11 +126,11 @@ def heat_map(title: str, table: Any, rows: Axis, columns: Axis, unit: str, **sty
 def histogram(title: str, x: str, y: str, values: Any) -> Panel:
     """How the finite `values` are spread."""
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: Any) -> None:
         finite = np.asarray(values)[np.isfinite(values)]
         is_flat = not finite.size or np.ptp(finite) <= 1e-12 * np.abs(finite).max()
         span = (finite.sum() / max(finite.size, 1) + np.array([-0.5, 0.5])) if is_flat else None
-        axes.hist(finite, int(np.clip(np.sqrt(finite.size), 5, 40)), span, color=COLOURS[0], rwidth=0.92)  # type: ignore[arg-type]
+        axes.hist(finite, int(np.clip(np.sqrt(finite.size), 5, 40)), range=span, color=COLOURS[0], rwidth=0.92)
         axes.set(xlabel=x, ylabel=y)
         axes.xaxis.set_major_locator(MaxNLocator(5))
 

@@ -5,8 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from populax._src.report.crowds import Crowd, crowd_panels, crowds_of, moments, painted, share_a_board
-from populax._src.report.panels import MOST_NAMES, Axis, Curve, Panel, bars, curves, heat_map, histogram, smoothed
+from populax._src.report.crowds import (
+    Crowd,
+    board_panels,
+    crowd_panels,
+    crowds_of,
+    share_a_board,
+)
+from populax._src.report.panels import (
+    MOST_NAMES,
+    Axis,
+    Curve,
+    Panel,
+    bars,
+    curves,
+    heat_map,
+    histogram,
+    smoothed,
+)
 
 Panels = Iterator[Panel]
 _BUSIEST_LINKS, _LARGEST_MATRIX = 15, 200
@@ -63,7 +79,7 @@ def _simulated_crowds(result: Any) -> list[Crowd]:
 
 def _simulation(result: Any) -> Panels:
     crowds = crowds_in(result)
-    yield from _board(crowds) if len(crowds) > 1 and share_a_board(crowds) else crowd_panels(crowds)
+    yield from _together(crowds)
     for crowd in crowds if result.runs > 1 else ():
         returns = result.returns if crowd.name is None else result.returns[crowd.name]
         yield histogram(crowd.titled("Returns"), "mean return of an agent", "runs", returns)
@@ -72,7 +88,9 @@ def _simulation(result: Any) -> Panels:
 def _nash_gap(result: Any) -> Panels:
     title = "One agent's return" + (", with two standard errors" if result.error else "")
     errors = 2 * np.array([result.value_error, result.error]) if result.error else None
-    yield bars(title, "reward", ["by the policy", "gain from deviating"], {"": [result.value, result.gap]}, errors)
+    yield bars(
+        title, "reward", ["by the policy", "gain from deviating"], {"": [result.value, result.gap]}, errors
+    )
 
 
 def _team(result: Any) -> Panels:
@@ -100,12 +118,20 @@ def _learned_team(result: Any) -> Panels:
 
 
 def _learned_online(result: Any) -> Panels:
-    yield curves("Learning, with two standard errors", "epoch", "change of the law", {"": smoothed(result.drift)}, log=True)
+    yield curves(
+        "Learning, with two standard errors",
+        "epoch",
+        "change of the law",
+        {"": smoothed(result.drift)},
+        log=True,
+    )
     yield from _evaluation(result)
 
 
 def _network(result: Any) -> Panels:
-    yield histogram("Degrees", "neighbours", "nodes", np.bincount(result.edges.ravel(), minlength=len(result.nodes)))
+    yield histogram(
+        "Degrees", "neighbours", "nodes", np.bincount(result.edges.ravel(), minlength=len(result.nodes))
+    )
 
 
 def _fit(result: Any) -> Panels:
@@ -116,7 +142,9 @@ def _fit(result: Any) -> Panels:
 
 
 def _played(result: Any) -> Panels:
-    yield from crowd_panels([Crowd(None, result.states, result.actions, None, np.ones(1), result.distribution[:, None])])
+    yield from crowd_panels(
+        [Crowd(None, result.states, result.actions, None, np.ones(1), result.distribution[:, None])]
+    )
     yield histogram("Returns", "mean return", "nodes", result.returns)
     yield histogram("Gains from deviating", "gain", "nodes", result.gains)
 
@@ -133,34 +161,39 @@ def _elimination(result: Any) -> Panels:
         yield curves(f"The evidence on {name}", name, "best log likelihood", {"": Curve(levels, best)})
 
 
-def _board(crowds: list[Crowd]) -> Panels:
-    pictures, key = painted(crowds), ", ".join(f"{crowd.name}" for crowd in crowds)
-    for t in sorted({0, *moments(len(pictures), 5)}):
-        yield heat_map(f"{key} at t = {t}", pictures[t], *crowds[0].sides, "", aspect="equal")
+def _together(crowds: list[Crowd]) -> Panels:
+    return board_panels(crowds) if len(crowds) > 1 and share_a_board(crowds) else crowd_panels(crowds)
 
 
 def _contest(result: Any) -> Panels:
     yield bars("The game's value", "Blue's payoff", ["lower", "upper"], {"": [result.lower, result.upper]})
     if all(space.size == 2 for space in result.states.values()):
-        sides = (Axis(f"{team}: share in {space.label(1)}", ends=(0, 1)) for team, space in result.states.items())
-        yield heat_map("The lower value from t = 1", result.lower_values[0], *sides, "Blue's payoff", cmap="RdBu")  # type: ignore[misc]
+        blue, red = (
+            Axis(f"{team}: share in {space.label(1)}", ends=(0, 1)) for team, space in result.states.items()
+        )
+        yield heat_map("The lower value from t = 1", result.lower_values[0], blue, red, "Blue's payoff")
 
 
 def _pair(result: Any) -> Panels:
     names = ["Red replies", "the pair", "Blue replies"]
     yield bars(f"The gap ({result.gap_is})", "Blue's payoff", names, {"": [result.lo, result.value, result.hi]})
-    if crowds := crowds_in(result):
-        yield from _board(crowds) if share_a_board(crowds) else crowd_panels(crowds)
+    yield from _together(crowds_in(result))
 
 
 def _learned_pair(result: Any) -> Panels:
-    yield curves("Learning", "iteration", "gap (a lower bound)", {"": Curve(result.checks, result.training_gaps)})
+    yield curves(
+        "Learning", "iteration", "gap (a lower bound)", {"": Curve(result.checks, result.training_gaps)}
+    )
     yield from _pair(result.evaluation)
 
 
 def _by_parameter(title: str, x: str, values: dict[str, Any], errors: dict[str, Any] | None = None) -> Panel:
     """The entries of some parameters; of many, the largest."""
-    names = [name + (str(list(at)) if at else "") for name, value in values.items() for at in np.ndindex(np.shape(value))]
+    names = [
+        name + (str(list(at)) if at else "")
+        for name, value in values.items()
+        for at in np.ndindex(np.shape(value))
+    ]
     flat, spread = (np.concatenate([*map(np.ravel, each.values())]) for each in (values, errors or values))
     shown = np.sort(np.argsort(-np.abs(flat))[:MOST_NAMES])
     title += "" if len(shown) == len(flat) else f": the largest {len(shown)}"
@@ -180,7 +213,9 @@ def _intervention(result: Any) -> Panels:
 
 
 def _calibration(result: Any) -> Panels:
-    yield _by_parameter("Estimates, with two standard errors", "value", result.parameters, result.standard_errors)
+    yield _by_parameter(
+        "Estimates, with two standard errors", "value", result.parameters, result.standard_errors
+    )
     yield from _evaluation(result.solution)
 
 
@@ -190,7 +225,9 @@ def _assignment(result: Any) -> Panels:
     loads = {name: flow / capacities for name, flow in flows.items() if flow is not None}
     busiest = np.argsort(-loads["equilibrium"], kind="stable")[:_BUSIEST_LINKS]
     names = [f"{result.tails[link]} → {result.heads[link]}" for link in busiest]
-    yield bars("The busiest links", "flow / capacity", names, {name: load[busiest] for name, load in loads.items()})
+    yield bars(
+        "The busiest links", "flow / capacity", names, {name: load[busiest] for name, load in loads.items()}
+    )
     yield histogram("All links at equilibrium", "flow / capacity", "links", loads["equilibrium"])
     yield _convergence(result, "relative gap")
 
