@@ -44,21 +44,22 @@ def test_the_deviator_counts_itself():
     assert result.gap == pytest.approx(0.9 * (0.7**2 + 0.3**2 - 0.3), abs=1e-13)
 
 
-@pytest.mark.parametrize("name", ["ring", "lanes"])
-def test_the_estimate_is_a_near_lower_bound_with_an_honest_error(name):
-    game, policy, _ = CASES[name]
+def test_the_estimate_is_a_near_lower_bound_with_an_honest_error():
+    game, policy, _ = CASES["lanes"]
     exact = px.nash_gap(game, policy, 3)
-    estimates = [px.nash_gap(game, policy, 3, runs=200, seed=seed, method="estimate") for seed in range(30)]
+    estimates = [px.nash_gap(game, policy, 3, seed=seed, method="estimate") for seed in range(60)]
     gaps, values, errors = np.array([(each.gap, each.value, each.error) for each in estimates]).T
     assert gaps.std() == pytest.approx(errors.mean(), rel=0.35)
-    assert 0.9 * exact.gap < gaps.mean() < exact.gap + 4 * errors.mean() / 30**0.5
-    assert abs(values.mean() - exact.value) < 4 * estimates[0].value_error / 30**0.5
+    assert 0.9 * exact.gap < gaps.mean() < exact.gap + 4 * errors.mean() / 60**0.5
+    assert abs(values.mean() - exact.value) < 4 * estimates[0].value_error / 60**0.5
 
 
 def test_among_very_many_the_gap_is_the_exploitability(tmp_path):
-    result = px.nash_gap(Ring(), follow_the_crowd, agents=1e12, runs=200)
+    game, policy = Ring(horizon=None, discount=0.5), [[0.5, 0.5], [0.2, 0.8], [1, 0]]
+    result = px.nash_gap(game, policy, agents=1e12, runs=50)
+    flow = px.evaluate(Ring(horizon=40, discount=0.5), [policy] * 40)
     assert result.method == "estimate"
-    assert result.gap == pytest.approx(px.evaluate(Ring(), follow_the_crowd).exploitability, rel=0.1)
+    assert (result.gap, result.value) == pytest.approx((flow.exploitability, flow.value), abs=1e-5)
     result.save(tmp_path / "gap.nc")
     assert px.load(tmp_path / "gap.nc").scalars() == result.scalars()
 

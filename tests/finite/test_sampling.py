@@ -56,8 +56,16 @@ def test_a_batch_draws_what_its_members_draw_alone():
         return _draw(seed, jnp.array([5, 10**7]), jnp.array([[0.4], [0.6]]))
 
     with jax.enable_x64(True):
-        batch, alone = jax.jit(lambda seeds: (jax.vmap(one)(seeds), jax.lax.map(one, seeds)))(np.arange(3))
+        batch, alone = call(lambda seeds: (jax.vmap(one)(seeds), jax.lax.map(one, seeds)), np.arange(3))
     np.testing.assert_array_equal(batch, alone)
+
+
+def test_skipping_empty_rows_changes_no_draw():
+    counts, weights = np.arange(DRAWS) % 3 * 500, np.array([[0.2], [0.5], [0.3]])
+    with jax.enable_x64(True):
+        many, few = (np.array(call(_draw, np.int64(0), part, weights)) for part in (counts, counts[:200]))
+    np.testing.assert_array_equal(many[:, :200], few)
+    np.testing.assert_array_equal(many.sum(axis=0), counts)
 
 
 def test_uniform_numbers_from_neighbouring_keys():

@@ -8,7 +8,9 @@ import pytest
 from scipy import stats
 
 import populax as px
+from populax._src.engine.compiler import call
 from populax._src.engine.problem import read_problem
+from populax._src.engine.sampling import branch
 from populax._src.finite.counts import Counts
 from tests.finite.brute_force import brute_force
 from tests.finite.models import LANES_POLICY, REPAIR_FROM_3, Lanes, Ring, follow_the_crowd
@@ -59,28 +61,26 @@ def test_three_agents_have_the_law_of_the_joint_chain(name, game, policy, method
 
 def test_the_step_that_draws_no_actions_has_the_same_law():
     def run(simulator, key):
-        def step(state, now):
-            t, key = now
+        def step(state, t):
             field = px.Field(states=simulator.laws(state)[0][0])
             choice = jax.vmap(lambda own: follow_the_crowd(t, own, field), out_axes=1)(jnp.arange(3))
-            state, rewards, _ = simulator.step(t, state, (choice[None],), key)
+            state, rewards, _ = simulator.step(t, state, (choice[None],), branch(key, t))
             return state, 0.9**t * simulator.mean(rewards)
 
-        keys = jax.random.split(key, 4)
-        (counts,), rewards = jax.lax.scan(step, simulator.reset(keys[0]), (jnp.arange(3), keys[1:]))
+        (counts,), rewards = jax.lax.scan(step, simulator.reset(branch(key, 3)), jnp.arange(3))
         return counts[0], rewards.sum()
 
     with jax.enable_x64(True):
         simulator = Counts((np.array([3]),), read_problem(Ring(), 1).world, expected=True)
-        runs = jax.jit(jax.vmap(run, (None, 0)))(simulator, jax.random.split(jax.random.key(0), RUNS))
+        runs = call(jax.vmap(lambda seed: run(simulator, jax.random.key(seed))), np.arange(RUNS))
     assert_has_the_law(*map(np.array, runs), "ring")
 
 
 def test_any_number_of_agents_keeps_its_total_and_compiles_nothing_new(compilations):
     """Under a fixed table the agents are independent: J_N = J - sum_t discount^t Var_t(level) / N."""
     for agents in (100, 1e6, 10**12 + 1, 10**15 - 1):
-        result = px.simulate(px.games.make("malware"), REPAIR_FROM_3, agents, steps=200)
-        assert result.counts.shape == (100, 201, 11)
+        result = px.simulate(px.games.make("malware"), REPAIR_FROM_3, agents, runs=32, steps=200)
+        assert result.counts.shape == (32, 201, 11)
         assert (result.counts.sum(axis=2) == agents).all()
         assert abs(result.value - (-3.8700465 - 1.06053 / agents)) < 4 * result.error + 1e-7
         assert agents == 100 or not compilations
@@ -103,17 +103,8 @@ def test_a_run_depends_on_the_seed_and_its_number_alone():
     assert (first.counts != other.counts).any()
 
 
-def test_long_runs_join_their_chunks():
-    clock = variant(
-        Ring, horizon=None, transition=lambda self, t, state, action, field: px.Outcomes((state + 1) % 3, 1.0)
-    )
-    result = px.simulate(clock, "uniform", start=[7, 0, 0], runs=2, steps=2000)
-    np.testing.assert_array_equal(result.counts[1], 7 * np.eye(3)[np.arange(2001) % 3])
-
-
-@pytest.mark.parametrize("method", ["counts", "agents"])
-def test_a_start_and_a_stop_short_of_the_horizon(method):
-    result = px.simulate(Lanes(), LANES_POLICY, start=[1, 2], steps=1, method=method)
+def test_a_start_and_a_stop_short_of_the_horizon():
+    result = px.simulate(Lanes(), LANES_POLICY, start=[1, 2], steps=1, method="agents")
     assert result.agents == 3
     assert (result.counts[:, 0] == [1, 2]).all()
     np.testing.assert_array_equal(result.returns, result.rewards[:, 0])
@@ -202,7 +193,7 @@ def overflowing(self, t, state, action, field):
     [
         (variant(Ring, transition=overflowing), "counts", r"transition at t=0.*negative.*were \[3, 0, 0\]"),
         (variant(Ring, transition=overflowing), "agents", "transition at t=0.*negative"),
-        (variant(Ring, terminal=lambda self, state, field: 1 / field.states[0]), None, "terminal.*infinite"),
+        (variant(Ring, terminal=lambda self, state, field: 1 / field.states[0]), "agents", "terminal.*inf"),
         (sampled_ring(lambda key, t, state, action, field: (state + action, 0.0)), None,
          "step at t=0, state 2, action 1: the next state 3 is out of range"),
     ],

@@ -18,10 +18,13 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
 from populax._src.engine.inflow import IN_RANGE
+from populax._src.engine.memory import device
 
 _LEAST_MEAN_FOR_REJECTION = 10
 # Under that mean, a larger draw has a chance below 2^-53.
 _MOST_INVERTED = 48
+# Up to this many draws in all, skipping the empty rows saves less than it takes to compile.
+_MOST_WITHOUT_BLOCKS, _BLOCK = 4096, 64
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -50,29 +53,50 @@ def multinomial(key: Array, counts: Array, weights: Array) -> Array:
     total, tails = lax.scan(
         lambda tail, weight: (tail + weight,) * 2, jnp.zeros(counts.shape), weights, reverse=True
     )
-    chances = jnp.where(tails > 0, weights / tails, 0)
+    chances, is_certain = jnp.where(tails > 0, weights / tails, 0), (weights == total) & (total > 0)
     seeds = _bits(_seed(key), jnp.arange(counts.size).reshape(counts.shape))
-    return _CHAIN.bind(seeds, jnp.where(total > 0, counts, 0).astype(float), chances).astype(counts.dtype)
+    to_draw = jnp.where((total > 0) & ~is_certain.any(axis=0), counts, 0).astype(float)
+    return jnp.where(is_certain, counts, _CHAIN.bind(seeds, to_draw, chances).astype(counts.dtype))
 
 
 def _chain(seeds: Array, counts: Array, chances: Array) -> Array:
-    """Each outcome takes a binomial share of those that are left. Each count goes on at its own pace."""
-    shape, seeds, chances = chances.shape, seeds.ravel(), chances.reshape(len(chances), -1)
-    last = (len(chances) - 1) * len(seeds)
+    """Each outcome but the last takes a binomial share of those that are left."""
+    shape, (seeds, counts, chances) = chances.shape, (array.ravel() for array in (seeds, counts, chances))
+    size = len(counts)
+    if size <= _BLOCK or len(chances) <= _MOST_WITHOUT_BLOCKS or device().platform != "cpu":
+        drawn = _draw_rows(seeds, counts, chances, size, jnp.arange(size), jnp.zeros_like(chances))
+    else:  # Most counts tend to be 0, so the others are listed, and drawn a block at a time.
+        ranks = jnp.cumsum(counts > 0, dtype=jnp.int32)
+        slots = jnp.where(counts > 0, ranks - 1, size + _BLOCK)
+        listed = jnp.zeros(size + _BLOCK, int).at[slots].set(jnp.arange(size), mode="drop")
+
+        def block(index: Array, drawn: Array) -> Array:
+            rows = lax.dynamic_slice_in_dim(listed, index * _BLOCK, _BLOCK)
+            own_seeds, own_counts = (array.at[rows].get(**IN_RANGE) for array in (seeds, counts))
+            left = jnp.where(index * _BLOCK + jnp.arange(_BLOCK) < ranks[-1], own_counts, 0)
+            return _draw_rows(own_seeds, left, chances, size, rows, drawn)
+
+        drawn = lax.fori_loop(0, (ranks[-1] + _BLOCK - 1) // _BLOCK, block, jnp.zeros_like(chances))
+    drawn = drawn.reshape(-1, size)
+    return drawn.at[-1].set(counts - drawn.sum(axis=0)).reshape(shape)
+
+
+def _draw_rows(seeds: Array, counts: Array, chances: Array, size: int, rows: Array, drawn: Array) -> Array:
+    """Add the draws of some `rows` to a flat table of `size` rows an outcome. Each goes at its own pace."""
+
+    def is_open(places: Array, left: Array) -> Array:
+        return (places < len(chances) - size) & (left > 0)
 
     def attempt(state: Any) -> Any:
         turn, places, left, drawn = state
-        chance = chances.ravel().at[places].get(**IN_RANGE)
         # XLA would repeat the trial in each of its readers, but it cannot see that this branch is always taken.
-        situation = _bits(seeds, turn), left, chance
-        taken = lax.cond(turn >= 0, _binomial_trial, lambda *_: jnp.zeros(len(seeds), int), *situation)
-        is_taken = (taken >= 0) & (places < last) & (left > 0)
-        drawn = drawn.at[places].set(jnp.where(is_taken, taken, 0.0), unique_indices=True, **IN_RANGE)
-        return turn + 1, places + is_taken * len(seeds), jnp.where(is_taken, left - taken, left), drawn
+        situation = _bits(seeds, turn), left, chances.at[places].get(**IN_RANGE)
+        trial = lax.cond(turn >= 0, _binomial_trial, lambda *_: jnp.zeros(len(rows), int), *situation)
+        is_taken = (trial >= 0) & is_open(places, left)
+        taken = jnp.where(is_taken, trial, 0.0)
+        return turn + 1, places + is_taken * size, left - taken, drawn.at[places].add(taken, **IN_RANGE)
 
-    first = 0, jnp.arange(len(seeds)), counts.ravel(), jnp.zeros(chances.size)
-    _, _, left, drawn = lax.while_loop(lambda state: ((state[1] < last) & (state[2] > 0)).any(), attempt, first)
-    return drawn.at[last:].set(left).reshape(shape)
+    return lax.while_loop(lambda state: is_open(*state[1:3]).any(), attempt, (0, rows, counts, drawn))[-1]
 
 
 def _chain_batch(arrays: Any, axes: Any) -> tuple[Array, int]:

@@ -123,6 +123,8 @@ class CountChain(eqx.Module):
 def is_small(problem: Problem, agents: int) -> bool:
     """Whether the exact gap takes no more than some seconds."""
     states, actions = problem.layout.states.size, problem.layout.actions.size
+    if agents * states**2 > _MOST_WORK:  # Even to count the vectors would be slow.
+        return False
     rows, vectors = _sizes(problem, agents)
     # Many states mean agent-by-agent laws; with few, a law is a product of powers and a Fourier transform.
     law = vectors * (states * 4 if states > 3 else states**2 * agents.bit_length())

@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -17,9 +18,11 @@ from populax._src.engine.problem import Problem
 from populax._src.engine.sampling import branch
 from populax._src.engine.trees import choose
 
-# A batch of runs has about this many table entries or agents, and a chunk of its steps this many.
+# A batch of runs has about this many table entries or agents, and a chunk of its steps up to this many.
 _BATCH_ENTRIES = {"cpu": 2**10, "gpu": 2**20}
 _CHUNK_ENTRIES = 2**19
+# Chunks grow while they take less than this. Their length changes no result.
+_QUICK_CHUNK_SECONDS = 0.1
 
 
 class Experiment(eqx.Module):
@@ -55,16 +58,18 @@ def roll_out(problem: Problem, experiment: Experiment, runs: int, steps: int, se
     most = max(_BATCH_ENTRIES.get(device().platform, _BATCH_ENTRIES["gpu"]) // experiment.width, 1)
     batch = 1 << min(most.bit_length() - 1, (runs - 1).bit_length())
     length = max(_CHUNK_ENTRIES // (most * experiment.width), 1)
-    history = ends = None
+    history, ends, stride = None, None, 1
     for first in range(0, runs, batch):
         numbers = np.arange(first, first + batch).clip(max=runs - 1)
-        keys, state = call(_begin, experiment, np.uint64(seed), numbers)
-        for start in range(0, steps, length):
-            stop = min(start + length, steps)
-            t, state, records, is_sound = call(_chunk(length), experiment, keys, state, np.array([start, stop]))
+        start, (keys, state) = 0, call(_begin, experiment, np.uint64(seed), numbers)
+        while start < steps:
+            began, span = time.perf_counter(), np.array([start, min(start + stride, steps)])
+            t, state, records, is_sound = call(_chunk(length), experiment, keys, state, span)
             _require_sound(problem, experiment, int(t) - 1, (state, keys), is_sound)
-            by_run = jax.tree.map(lambda leaf: np.asarray(leaf).swapaxes(0, 1), records)
-            history = _store(history, by_run, (runs, steps), (first, start))
+            history = _store(history, _by_run(records, int(t) - start), (runs, steps), (first, start))
+            if time.perf_counter() - began < _QUICK_CHUNK_SECONDS:
+                stride = min(4 * stride, length)
+            start = int(t)
         records, is_sound = call(_end, experiment, state)
         _require_sound(problem, experiment, None, (state, keys), is_sound)
         ends = _store(ends, records, (runs,), (first,))
@@ -112,6 +117,10 @@ def _require_sound(problem: Problem, experiment: Experiment, t: int | None, batc
     if not (is_sound := np.asarray(is_sound)).all():
         state, key = jax.tree.map(lambda leaf: leaf[is_sound.argmin()], batch)
         raise experiment.explain(problem, t, state, None if t is None else branch(key, t + 1))
+
+
+def _by_run(records: Any, steps: int) -> Any:
+    return jax.tree.map(lambda leaf: np.asarray(leaf)[:steps].swapaxes(0, 1), records)
 
 
 def _store(whole: Any, part: Any, shape: tuple[int, ...], corner: tuple[int, ...]) -> Any:
