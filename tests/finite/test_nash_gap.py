@@ -80,6 +80,12 @@ def test_bad_input_is_named(arguments, error, message):
         px.nash_gap(**{"game": Ring(), "policy": "uniform"} | arguments)
 
 
+def test_a_dead_end_is_named():
+    game = variant(Ring, allowed=lambda self, t, state, action: (t < 2) | (state < 2))
+    with pytest.raises(px.ModelError, match="allowed at t=2, state 2: there is no allowed action"):
+        px.nash_gap(game, "uniform", agents=2)
+
+
 @pytest.mark.parametrize("method", ["exact", "estimate"])
 def test_a_fault_is_named(method):
     game = variant(Roads, reward=lambda self, t, state, action, field: jnp.log(field.joint[state, 1 - action]))

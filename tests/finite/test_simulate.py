@@ -95,6 +95,14 @@ def test_the_limit_is_the_flow():
     np.testing.assert_array_equal(from_a_corner.counts[0, 0], [0, 0, 1])
 
 
+def test_without_a_horizon_a_policy_function_may_read_the_time():
+    def pushes_later(t, state, field):
+        return jnp.array([t < 2, t >= 2])
+
+    endless = px.simulate(Ring(horizon=None), pushes_later, None, steps=3)
+    assert endless.value == pytest.approx(px.simulate(Ring(), [[[1, 0]] * 3] * 2 + [[[0, 1]] * 3], None).value)
+
+
 def test_a_run_depends_on_the_seed_and_its_number_alone():
     first, longer, other = (
         px.simulate(Ring(), follow_the_crowd, 3, runs, seed) for runs, seed in [(100, 0), (300, 0), (100, 1)]
@@ -191,7 +199,7 @@ def overflowing(self, t, state, action, field):
 @pytest.mark.parametrize(
     ("game", "method", "message"),
     [
-        (variant(Ring, transition=overflowing), "counts", r"transition at t=0.*negative.*were \[3, 0, 0\]"),
+        (variant(Ring, transition=overflowing), "counts", r"t=0.*negative.*\n.*were \[3, 0, 0\]"),
         (variant(Ring, transition=overflowing), "agents", "transition at t=0.*negative"),
         (variant(Ring, terminal=lambda self, state, field: 1 / field.states[0]), "agents", "terminal.*inf"),
         (sampled_ring(lambda key, t, state, action, field: (state + action, 0.0)), None,

@@ -5,7 +5,6 @@ model reads `field.joint`, each step also sums over the others' counts by state 
 """
 
 import functools
-import math
 from decimal import Decimal
 from typing import Any
 
@@ -18,13 +17,12 @@ from jax.scipy.special import gammaln, xlogy
 
 from populax._src.engine.compiler import call
 from populax._src.engine.count_space import CountSpace, count_index, count_size, count_space, count_vectors
-from populax._src.engine.diagnosis import dead_end
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import Problem
-from populax._src.engine.world import Population, World, keep
+from populax._src.engine.world import Population, keep
 from populax._src.finite.best_response import Stage, back_up, stationary_values
 from populax._src.finite.counts import Counts
-from populax._src.finite.faults import constant_fault, fault_among
+from populax._src.finite.faults import constant_fault, fault_among, require_no_dead_end
 from populax._src.finite.play import Play
 
 _BATCH_ENTRIES = 2**16
@@ -137,7 +135,7 @@ def exact_gap(problem: Problem, crowd: Counts, play: Play, agents: int) -> dict[
     rows, vectors = _sizes(problem, agents)
     what = f"The exact gap, over {Decimal(vectors):.3g} count vectors of the other agents,"
     require_memory(min(24 * rows * vectors, 10**30), what, 'Use fewer agents, or method="estimate".')
-    _require_no_dead_end(problem)
+    require_no_dead_end(problem)
     groups = problem.layout.actions.size if crowd.world.populations[0].reads_joint else 1
     situations = count_vectors(agents - 1, groups * states).reshape(-1, groups, states)
     chain = CountChain(crowd, play, count_space(agents - 1, states), situations)
@@ -166,21 +164,6 @@ def _sizes(problem: Problem, agents: int) -> tuple[int, int]:
 def _even_batch(total: int, most: int) -> int:
     """A batch size that leaves no remainder, which would be compiled apart."""
     return max(size for size in range(1, max(min(most, total), 1) + 1) if total % size == 0)
-
-
-def _require_no_dead_end(problem: Problem) -> None:
-    if problem.world.populations[0].mask is not None:
-        trapped = np.asarray(call(_trapped, problem.world))
-        for t, _, state in np.argwhere(trapped)[:1]:
-            raise dead_end(problem.layout.parts[0], int(t), int(state))
-
-
-def _trapped(world: World) -> Array:
-    """Where an agent can get stuck, when there are others everywhere."""
-    (population,) = world.populations
-    joint = jnp.full((1, *population.reward.shape), 1 / math.prod(population.reward.shape))
-    (field,) = world.fields_of((joint.sum(axis=1),), (joint,))
-    return population.trapped(world.horizon or joint.shape[-1], lambda t: field)
 
 
 def _require_sound(problem: Problem, chain: CountChain, t: int | None, is_faulty: Any) -> None:

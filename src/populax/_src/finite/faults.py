@@ -12,6 +12,7 @@ from populax._src.engine.diagnosis import dead_end, fault_at, find_fault
 from populax._src.engine.flow import PerPopulation
 from populax._src.engine.given_policy import read_policy
 from populax._src.engine.problem import Problem
+from populax._src.engine.world import World
 from populax._src.finite.agents import Agents
 from populax._src.finite.counts import Limit
 from populax._src.finite.simulator import Simulator
@@ -52,7 +53,7 @@ def fault_among(
     if isinstance(simulator, Limit) or not problem.layout.is_plain:
         return fault
     shown = np.array2string(np.asarray(counts[0][0]), separator=", ", threshold=12)
-    return ModelError(f"{fault} The agents' counts by state were {shown}.")
+    return ModelError(f"{fault}\nThe agents' counts by state were {shown}.")
 
 
 def constant_fault(problem: Problem) -> ModelError:
@@ -61,6 +62,22 @@ def constant_fault(problem: Problem) -> ModelError:
     return (is_known and find_fault(problem, read_policy(problem, "uniform"))) or ModelError(
         f"{problem.layout.name}: a total of its rewards overflows, or `allowed` reads past the end of an array."
     )
+
+
+def require_no_dead_end(problem: Problem) -> None:
+    """Refuse a plain game in which an agent can reach a state that allows no action, with others everywhere."""
+    if problem.world.populations[0].mask is not None:
+        for t, _, state in np.argwhere(np.asarray(call(_trapped, problem.world)))[:1]:
+            raise dead_end(problem.layout.parts[0], int(t), int(state))
+
+
+def _trapped(world: World) -> Array:
+    (population,) = world.populations
+    actions, states = population.reward.shape
+    (field,) = world.fields(
+        (jnp.full((1, states), 1 / states),), (jnp.full((1, actions, states), 1 / actions),)
+    )
+    return population.trapped(world.horizon or states, lambda t: field)
 
 
 def step_fault(

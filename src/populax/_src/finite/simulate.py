@@ -1,5 +1,6 @@
 """`px.simulate`: what happens when N agents play a policy."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -66,7 +67,9 @@ def simulate(
         needed = 16 * runs * (steps + 1) * (layout.size + len(layout.parts))
         require_memory(needed, f"The record of {runs:,} runs of {steps:,} steps", "Use fewer runs or steps.")
         simulator = make_simulator(problem, sizes, method=method)
-        episode = Episode(simulator, read_play(problem, policy), first, np.bool_(steps == layout.horizon))
+        # The runs end, so a policy function may read the time even where the game has no horizon.
+        timed = dataclasses.replace(problem, layout=dataclasses.replace(layout, horizon=steps))
+        episode = Episode(simulator, read_play(timed, policy), first, np.bool_(steps == layout.horizon))
         (counts, rewards), (last, terminal) = roll_out(problem, episode, runs, steps, seed)
     discounts = float(problem.design.discount) ** np.arange(steps + 1)
     returns = [paid @ discounts[:-1] + discounts[-1] * end for paid, end in zip(rewards, terminal, strict=True)]
