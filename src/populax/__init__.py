@@ -85,6 +85,7 @@ else:
             "Sensitivity": "inverse.results",
             "Intervention": "inverse.results",
             "Calibration": "inverse.results",
+            "IndependentLearning": "independent.results",
             "load": "engine.result_file",
             "Evaluation": "engine.game_result",
             "Solution": "engine.game_result",

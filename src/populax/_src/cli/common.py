@@ -15,6 +15,7 @@ from typing import Annotated, Any
 import typer
 
 import populax as px
+from populax._src.cli.cache import use_cache
 
 FAULT, USAGE, NOT_CONVERGED = 1, 2, 3
 
@@ -35,6 +36,9 @@ Labels = Annotated[
 MaxIterations = Annotated[int | None, typer.Option(help="Stop after this many iterations.")]
 MaxSeconds = Annotated[float | None, typer.Option(help="Stop after this long.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+Checkpoint = Annotated[
+    Path | None, typer.Option(help="Keep the run's state in this file. The same command goes on from it.")
+]
 Out = Annotated[Path | None, typer.Option(help="Save the result to this NetCDF file.")]
 ShowProgress = Annotated[bool | None, typer.Option(help="Show a progress bar; by default on a terminal.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
@@ -67,6 +71,7 @@ def reporting(value_error: int = USAGE, *, out: Path | None = None) -> Iterator[
         with warnings.catch_warnings(), contextlib.redirect_stdout(sys.stderr):
             warnings.showwarning = show_warning
             warnings.simplefilter("default", UserWarning)
+            warnings.filterwarnings("ignore", "Error .* persistent compilation cache")  # It then compiles.
             if out is not None:
                 require_writable(out)
             yield
@@ -109,11 +114,14 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
         report: Annotated[
             Path | None, typer.Option(help="Write an HTML page with pictures to this file.")
         ] = None,
+        cache: Annotated[bool, typer.Option(help="Keep compiled programs in your cache folder.")] = True,
     ) -> None:
         pass
 
     @functools.wraps(command)
-    def run(*, report: Path | None, **arguments: Any) -> None:
+    def run(*, report: Path | None, cache: bool, **arguments: Any) -> None:
+        if cache:
+            use_cache()
         with reporting(out=report):
             _require_apart({"report": report, **arguments})
         try:
@@ -138,7 +146,7 @@ def _require_apart(arguments: dict[str, Any]) -> None:
     files = {
         name: Path(re.sub(r"(?<=\.py):\w+$", "", text)).expanduser().resolve() for name, text in texts.items()
     }
-    for output, other in itertools.product(files.keys() & {"out", "report", "flows"}, files):
+    for output, other in itertools.product(files.keys() & {"out", "report", "flows", "checkpoint"}, files):
         is_file = isinstance(arguments[other], Path) or files[other].suffix
         if (
             is_file

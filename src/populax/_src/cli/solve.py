@@ -29,6 +29,7 @@ def solve(
     start: Annotated[Path | None, typer.Option(help="Start from the policy in this result file.")] = None,
     temperature: Annotated[float, typer.Option(help="Find the entropy-regularised equilibrium.")] = 0.0,
     dtype: Annotated[str, typer.Option(help="The solver's arithmetic: float64 or float32.")] = "float64",
+    checkpoint: common.Checkpoint = None,
     out: common.Out = None,
     progress: common.ShowProgress = None,
     as_json: common.AsJson = False,
@@ -43,5 +44,7 @@ def solve(
         first = None if start is None else common.load(start)
         method = make_solver(solver, **sources.read_assignments(options))
         model = sources.read_game(game, parameters, graphon, network, labels)
-        solution = solve(model, method, tol, max_seconds, max_iterations, first, temperature, dtype, progress)
+        solution = solve(
+            model, method, tol, max_seconds, max_iterations, first, temperature, dtype, progress, checkpoint
+        )
     common.finish(solution, out, as_json=as_json, converged=solution.converged)

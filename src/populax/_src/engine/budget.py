@@ -42,6 +42,8 @@ class Budget:
     evaluations: int = 0
     lowest: float = math.inf
     is_interrupted: bool = False
+    journal: Any = None
+    """The `Journal` of a call that has a checkpoint."""
     started: float = dataclasses.field(default_factory=time.perf_counter)
 
     def __post_init__(self) -> None:
@@ -69,14 +71,14 @@ class Budget:
         """The start is evaluated too, so k iterations are k + 1 evaluations."""
         return math.inf if self.max_iterations is None else self.max_iterations + 1 - self.evaluations
 
-    def continue_from(self, seconds: float) -> None:
-        """Go on with a run that has taken this long, and has evaluated its start. The limits are additional."""
-        self.evaluations, self.started = 1, self.started - seconds
+    def continue_from(self, seconds: float, evaluations: int = 1) -> None:
+        """Go on with a run that has taken this much longer. Those seconds do not count against the limit."""
+        self.evaluations, self.started = evaluations, self.started - seconds
         self.max_seconds = None if self.max_seconds is None else self.max_seconds + seconds
 
     def verdict(self) -> str | None:
         """Why the run must stop, if it must. Every run gets to evaluate its start."""
-        if self.evaluations == 0:
+        if self.evaluations == 0 or (self.journal is not None and self.journal.is_replaying):
             return None
         if self.is_interrupted:
             return "interrupted"

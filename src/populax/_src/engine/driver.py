@@ -86,6 +86,8 @@ class Run:
     seconds: list[np.ndarray] = dataclasses.field(default_factory=list)
     faulty: Any = None
     """The first candidate that met a fault, on the host."""
+    key: str = ""
+    """What tells it from the call's other runs, in a checkpoint."""
 
     @property
     def status(self) -> Status:
@@ -117,10 +119,13 @@ def drive(runs: Sequence[Run], budget: Budget, patience: int | None = None, most
     if len(runs) > 1:
         held = sum(leaf.nbytes for leaf in jax.tree.leaves((runs[0].task, runs[0].loop))) + 8 * _LONGEST_CHUNK
         group = max(1, free_bytes() // (4 * held))
-    spent_before, spent = budget.evaluations, []
+    until, spent, journal = budget.evaluations + most, [], budget.journal
+    if journal is not None and journal.begin(*runs, budget) and (journal.is_replaying or runs[0].status):
+        return
+    spent_before = budget.evaluations
     for first in range(0, len(runs), group):
         budget.evaluations = spent_before
-        _drive_together(runs[first : first + group], budget, patience or _NEVER, spent_before + most)
+        _drive_together(runs[first : first + group], budget, patience or _NEVER, until)
         spent.append(budget.evaluations)
     budget.evaluations = max(spent)
 
@@ -155,6 +160,8 @@ def _drive_together(runs: Sequence[Run], budget: Budget, patience: int, until: f
                     status.flat[index], forgives.flat[index] = Status.RUNNING, True
         loop = loop._replace(status=status, forgives=forgives)
         budget.spend(int(done.max()), float(np.max(np.asarray(loop.best_error))), runs[0].tol)
+        if budget.journal is not None:
+            budget.journal.note(runs[0], loop, budget)
         is_running = bool((status == Status.RUNNING).any())
         length = max(1, int(min(_CHUNK_SECONDS, budget.seconds_left) / pace))
     loop = jax.device_get(loop) if is_batch else loop

@@ -145,7 +145,7 @@ class Campaign:
             solver.require_suited(world)
             run = begin(Search(world, solver), (stage.start or self.start)(), self.tol)
             self.attempts[stage.key] = self.attempts.get(stage.key, 0) + 1
-        self.runs[stage.key] = run
+        self.runs[stage.key], run.key = run, stage.key
         return run
 
     def _collect(self, run: Run) -> None:

@@ -1,5 +1,6 @@
 """`px.solve`: run a solver under the driver, and certify the best policy that it found."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +13,7 @@ from populax._src.engine.compiler import call
 from populax._src.engine.diagnosis import find_fault
 from populax._src.engine.driver import Status
 from populax._src.engine.game_result import Solution
+from populax._src.engine.journal import checkpointing
 from populax._src.engine.long_run import STATIONARITY_TOL
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import Problem, from_engine, read_problem
@@ -50,6 +52,7 @@ def solve(
     temperature: float = 0,
     dtype: Any = "float64",
     progress: Watcher = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Solution:
     """Find a policy that no single agent can profitably leave: a mean-field Nash equilibrium.
 
@@ -70,6 +73,7 @@ def solve(
         dtype: "float32" halves the solver's memory. The model, the certificate, Newton paths and
             stationary games stay float64.
         progress: True for a bar on stderr, or a function of `px.Progress`. By default a terminal gets a bar.
+        checkpoint: a file in which the run keeps its state. The same call goes on from it, to the same end.
 
     Raises:
         ModelError: if the model has a fault, at the start or wherever the run goes.
@@ -98,16 +102,12 @@ def solve(
             require_memory(64 * blocks, what, "Use fewer states, or a finite horizon.")
         campaign = Campaign(problem, problem.with_dtype(dtype) if problem.layout.horizon else problem, start)
         tol = campaign.tol = _default_tol(campaign) if tol is None else tol
-        campaign = _continued(start, campaign, solver, budget) or campaign
-        for _ in range(_CERTIFICATIONS):
-            with budget.catching_interrupt():
-                campaign.follow(_stages(solver, campaign, budget), budget)
-            fields = _certified_best(campaign)
-            error = fields["regularised_exploitability" if temperature else "exploitability"]
-            converged = error <= tol and (fields["stationarity"] or 0) <= STATIONARITY_TOL
-            if converged or campaign.status != Status.CONVERGED or campaign.best_error == 0:
-                break
-            campaign = campaign.resumed(campaign.best_error / 4)  # The solver's own rounding flattered it.
+        if checkpoint is None:
+            campaign = _continued(start, campaign, solver, budget) or campaign
+        identity = {} if checkpoint is None else _identity(campaign, solver, budget)
+        with checkpointing(budget, checkpoint, "solve", problem, **identity):
+            campaign, fields, converged = _run(campaign, solver, budget)
+    error = fields["regularised_exploitability" if temperature else "exploitability"]
     history = campaign.history
     solution = Solution(
         **fields,
@@ -131,6 +131,34 @@ def solve(
             ConvergenceWarning,
         )
     return solution
+
+
+def _run(
+    campaign: Campaign, solver: Solver | Automatic, budget: Budget
+) -> tuple[Campaign, dict[str, Any], bool]:
+    """The campaign at its end, the certified fields of its best policy, and whether they show convergence."""
+    tol, measure = campaign.tol, "regularised_" * bool(campaign.problem.temperature) + "exploitability"
+    for _ in range(_CERTIFICATIONS):
+        with budget.catching_interrupt():
+            campaign.follow(_stages(solver, campaign, budget), budget)
+        fields = _certified_best(campaign)
+        converged = fields[measure] <= tol and (fields["stationarity"] or 0) <= STATIONARITY_TOL
+        if converged or campaign.status != Status.CONVERGED or campaign.best_error == 0:
+            break
+        campaign = campaign.resumed(campaign.best_error / 4)  # The solver's own rounding flattered it.
+    return campaign, fields, converged
+
+
+def _identity(campaign: Campaign, solver: Solver | Automatic, budget: Budget) -> dict[str, Any]:
+    """What a run's path depends on. The size of a limit does not, but whether there is one does."""
+    return {
+        "solver": (solver.name, parameters_of(solver)),
+        "tol": float(f"{campaign.tol:.9g}"),
+        "temperature": campaign.problem.temperature,
+        "dtype": str(np.dtype(campaign.working.design.dtype)),
+        "start": None if campaign.given_start is None else campaign.start().policy,
+        "kind of budget": budget.is_limited,
+    }
 
 
 def _stages(solver: Solver | Automatic, campaign: Campaign, budget: Budget) -> Iterable[Stage]:

@@ -182,7 +182,7 @@ def painted(crowds: list[Crowd]) -> np.ndarray:
     maps = np.stack([crowd.maps.clip(min=0) for crowd in crowds], axis=-1)
     strength = np.sqrt(maps / maps.max(axis=(1, 2), keepdims=True))  # So that a thin crowd shows too.
     inks = colors.to_rgba_array([COLOURS[index % len(COLOURS)] for index in range(len(crowds))])[:, :3]
-    is_visited = maps.any(axis=(0, 3), keepdims=True)[..., None]
+    is_visited = maps.sum(axis=(0, 3))[..., None, None] > 0
     return np.where(is_visited, 1 - strength[..., None] * (1 - inks), 0.8)
 
 
