@@ -47,6 +47,10 @@ def test_a_list_gives_one_graph_however_it_is_saved(read, separator, header, nam
         ",source,target\n0,1,2\n1,2,3\n",
         "Target,Type,Source\n2,Undirected,1\n3,Undirected,2\n",
         f"{1:.18e} {2:.18e}\n{2:.18e} {3:.18e}\n",
+        "% sym unweighted\n% 2 3 3\n1 2\n2 3\n",
+        "1 2 # old friends\n2 3\n",
+        "source,target\n1,2  # old friends\n2,3\n",
+        "1 2 {}\n2 3 {'since': 1999}\n",
         "1,2,friend\n2,3,foe\n",
     ],
 )
@@ -58,6 +62,7 @@ def test_what_other_programs_write_is_read(read, text):
     ("text", "expected"),
     [
         ("New York,Los Angeles\nLos Angeles,C#\n", {("Los Angeles", "New York"), ("C#", "Los Angeles")}),
+        ("ann,#cats\nann,Room #3\n", {("#cats", "ann"), ("Room #3", "ann")}),
         ("node1,node2\nnode2,node3\n", {("node1", "node2"), ("node2", "node3")}),
         ("1.1 1.10\n1.10 1.2\n", {("1.1", "1.10"), ("1.10", "1.2")}),
         ("9007199254740993 9007199254740992\n", {(2**53, 2**53 + 1)}),
@@ -71,6 +76,8 @@ def test_names_are_kept_apart(read, text, expected):
     ("text", "weights"),
     [
         ("a b 0.5\nb c 2\nb a 0.5\nc a 0\n", True),
+        ("a b {'weight': 0.5}\nb c {'weight': np.int64(2)}\n", True),
+        ("a b {'since': 1999, 'kind': 'x', 'weight': 0.5}\nb c {'weight': 2, 'since': 2001}\n", True),
         ("who;whom;how much\na;b;0,5\nb;c;2\n", True),
         ("source,target,year,Weight\na,b,1999,0.5\nb,c,2001,2\n", True),
         ("source,target,weight,calls\na,b,1,0.5\nb,c,1,2\n", "calls"),
@@ -87,7 +94,9 @@ def test_the_caller_settles_a_line_that_may_be_a_header(read):
     assert read(text, header=False) - read(text, header=True) == {("pupil", "tutor")}
 
 
-def test_a_word_among_numbers_is_pointed_out(read):
+def test_a_doubtful_name_is_pointed_out(read):
+    with pytest.warns(UserWarning, match="line 2: 'BO' is taken for another node than 'bo'"):
+        read("ann,bo\nann,BO\n")
     with pytest.warns(UserWarning, match="line 21: 'Total' is taken for a node"):
         read("".join(f"{node},{node + 1}\n" for node in np.arange(20)) + "Total,20\n")
 
@@ -104,6 +113,7 @@ def test_a_word_among_numbers_is_pointed_out(read):
         ("1,2\n2,3\n4\n", {}, "line 3: `target` is empty"),
         ("Boston Albany\nAlbany Troy\nNew York Troy\n", {}, "line 3: .* another number of cells"),
         ("0,1,0,0,1\n1,0,1,0,0\n0,1,0,1,0\n0,0,1,0,1\n1,0,0,1,0\n", {}, "line 1: .* too many columns"),
+        ("1,2\n2,NA\n", {}, "line 2: 'NA' marks a missing node"),
         ("source,target\n", {}, "no rows"),
         ("\n", {}, "is empty"),
     ],

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import re
+import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -19,13 +20,15 @@ _ENDS = {
 _WEIGHT = ("weights", "value", "count", "strength", "w")
 # Headings that could be the names of nodes too, such as "node1".
 _HEADING = re.compile(
-    r"(node|vertex|id|user|person|agent|name|start|end|head|tail|v)[ _.]?(id)?[ _.]?[012ab]?", re.I
+    r"(node|vertex|id|user|person|agent|name|start|end|head|tail|v|source|target|from|to)[ _.]?(id)?[ _.]?[012ab]?", re.I
 )
-_WHOLE = re.compile(r"[+-]?\d{1,19}(\.0*)?|\d\.\d+e\+[01]\d")  # The second form is `numpy.savetxt`'s.
+_WHOLE = re.compile(r"[+-]?\d{1,19}(\.0*)?|\d\.\d+[eE]\+[01]\d")  # The second form is `numpy.savetxt`'s.
+_MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "inf", "-", "?"})
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
 # A hash inside a name, as in "C#" or "Room #3", starts no comment.
-_COMMENT = re.compile(r"^[ \t]*%.*|(?<=\S)[ \t]+#(?!\d).*", re.M)
-_ATTRIBUTES = re.compile(r"\{(?:.*'weight': (?:np\.\w+\()?([^,})]+))?.*\}$", re.M)  # As NetworkX writes them.
+_COMMENT = re.compile(r"(?<=\S)\s+#(?!\d).*")
+_ATTRIBUTES = re.compile(r"\s\{(?:.*'weight':\s(?:np\.\w+\()?([^,})\s]+)|'|\}).*")  # As NetworkX writes them.
+_JOINER = "\x1f"  # It counts as a space.
 
 
 class Edges(NamedTuple):
@@ -55,9 +58,9 @@ def read_edges(source: Any, weights: bool | str = False, header: bool | None = N
     optional = {column: () if isinstance(weights, str) else _WEIGHT, "column 4": (), "column 5": ()}
     read = functools.partial(read_table, source, _ENDS, optional)
     try:
-        table = read()
+        table = _without_notes(read())
     except ValueError:  # No header names the columns. Any other fault is met again.
-        table = read(by_position=True)
+        table = _without_notes(read(by_position=True))
         if table.separator is not None:
             table = _checked_body(table, column, header, is_named=isinstance(weights, str))
     if weights and not any(table.cells.get(column, ())):
@@ -69,10 +72,21 @@ def read_edges(source: Any, weights: bool | str = False, header: bool | None = N
     return Edges(nodes, ends, numbers, lambda edge: f"{where} {lines[edge]}")
 
 
-def _without_notes(text: str) -> str:
-    if "#" in text or "%" in text:
-        text = _COMMENT.sub("", text)
-    return _ATTRIBUTES.sub(lambda found: found[1] or "1", text) if "}" in text else text
+def _without_notes(table: Table) -> Table:
+    """Drop `%` lines and trailing comments, and keep only the weight of an edge's attributes."""
+    text, names = "".join(map("".join, table.cells.values())), list(table.cells)
+    if table.separator is None or not any(mark in text for mark in "%#{"):
+        return table
+    rows = {}
+    for line, first, *rest in zip(table.lines, *table.cells.values(), strict=True):
+        row = first + _JOINER + _COMMENT.sub("", _JOINER.join(rest))
+        plain, count = _ATTRIBUTES.subn(lambda found: f" {found[1] or 1}", row)
+        if not first.startswith("%"):
+            rows[line] = (plain.split() if count else row.split(_JOINER)) + [""] * len(names)
+    if not rows:
+        raise DataError(f"{table.source} has only comments.")
+    cells = {name: [row[place] for row in rows.values()] for place, name in enumerate(names)}
+    return dataclasses.replace(table, lines=list(rows), cells=cells)
 
 
 def _refuse_negative(table: Table, column: str) -> None:
@@ -153,8 +167,25 @@ def _numbered(table: Table) -> tuple[np.ndarray, np.ndarray]:
         names = np.array(list(map(int, numbers)))
     else:
         names = np.array(list(places), dtype=object)
-    if 0 < len(words) <= len(places) // 10:
-        row = int((ends == places[words[0]]).any(axis=1).argmax())
-        warn(str(table.error(row, f"{words[0]!r} is taken for a node, though most are numbers.")), UserWarning)
+    _question(table, words, len(places))
     nodes, positions = np.unique(names, return_inverse=True)
     return nodes, positions[ends]
+
+
+def _question(table: Table, words: list[str], nodes: int) -> None:
+    """Point out a name that is probably no node of its own. `words` are those that are no whole numbers."""
+
+    def about(name: str, cause: str) -> DataError:
+        row = min(table.cells[end].index(name) for end in _ENDS if name in table.cells[end])
+        return table.error(row, f"{name!r} {cause}.")
+
+    if 0 < len(words) < nodes and {word.casefold() for word in words} <= _MISSING:
+        raise about(words[0], "marks a missing node. Remove the line")
+    if 0 < len(words) <= nodes // 10:
+        warn(str(about(words[0], "is taken for a node, though most are numbers")), UserWarning)
+    spellings: dict[str, str] = {}
+    for word in words:
+        first = spellings.setdefault(" ".join(unicodedata.normalize("NFKC", word).casefold().split()), word)
+        if first != word:
+            warn(str(about(word, f"is taken for another node than {first!r}")), UserWarning)
+            return
