@@ -50,7 +50,7 @@ def test_every_form_of_a_graph_gives_the_same_fit(weights, tmp_path):
     assert links(expected).sum() == pytest.approx(462 if weights else 156)
     forms = [matrix, scipy.sparse.triu(matrix), matrix.toarray(), nx.to_pandas_edgelist(KARATE), expected]
     forms += [KARATE.to_directed(), nx.MultiGraph(KARATE), tmp_path / "edges.txt", str(tmp_path / "graph.mtx")]
-    for graph in forms:
+    for graph in [*forms, nx.to_pandas_adjacency(KARATE)]:
         graphon, blocks = px.graphons.fit(graph, 4, weights=weights)
         np.testing.assert_array_equal(blocks, expected.blocks)
         np.testing.assert_allclose(graphon.matrix, expected.matrix)
@@ -102,6 +102,11 @@ def test_given_blocks_may_be_a_list_a_dict_or_a_series():
         fit = px.graphons.fit(KARATE, blocks)
         assert fit.block_names.tolist() == ["Mr. Hi", "Officer"]
         np.testing.assert_allclose(links(fit), [[70, 11], [11, 64]])
+
+
+def test_given_blocks_may_be_sets_of_nodes_or_whole_floats():
+    for blocks in ([{1}, {0, 2}], [10.0, 2.0, 10.0]):
+        assert px.graphons.fit(nx.path_graph(3), blocks).blocks.tolist() == [1, 0, 1]
 
 
 def test_a_fit_survives_its_file(tmp_path):

@@ -1,6 +1,6 @@
 """`px.graphons.fit`: the block graphon of a real graph."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,7 @@ def fit(
         graph: a NetworkX graph, a SciPy sparse matrix or square array, an edge list in a file or a DataFrame,
             a Matrix Market file, or what `sample` returns.
         blocks: how many to find, by default 10. Or the blocks themselves: one name for each node, in order
-            or as a dict, or the name of a NetworkX node attribute.
+            or as a dict; a list of sets of nodes; or the name of a NetworkX node attribute.
         method: "degree" makes blocks of equal size by falling degree. "spectral" finds communities.
             "auto" finds the communities that stand out from noise, and splits them by degree.
         scale: the divisor of a node's count of neighbours. By default the mean degree ("degree"), which gives
@@ -84,11 +84,16 @@ def _given_blocks(graph: Any, network: Network, blocks: Any) -> np.ndarray:
             cure = f" Write method={blocks!r}." if blocks in _METHODS else ""
             raise ValueError(f"`blocks` is {blocks!r}, which is no node attribute of a NetworkX graph.{cure}")
         blocks = dict(graph.nodes(data=blocks))
+    if isinstance(blocks, list | tuple) and blocks and all(isinstance(each, Set) for each in blocks):
+        members = {node: block for block, community in enumerate(blocks) for node in community}
+        if len(members) < sum(map(len, blocks)):
+            raise ValueError("The sets in `blocks` overlap. Give each node one block.")
+        blocks = members
     if isinstance(blocks, Mapping) or hasattr(blocks, "iloc"):
         by_name = {str(node): block for node, block in blocks.items()}
         blocks = [by_name.get(str(node)) for node in network.nodes.tolist()]
     blocks = list(blocks)
-    if len(blocks) != len(network.nodes) or isinstance(blocks[0], set | frozenset | list):
+    if len(blocks) != len(network.nodes) or isinstance(blocks[0], Set | list):
         raise ValueError(f"`blocks` must name one block for each of the {len(network.nodes):,} nodes.")
     for node, block in zip(network.nodes.tolist(), blocks, strict=True):
         if block is None or block != block:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from populax._src.engine.budget import require_amount
+from populax._src.engine.memory import require_memory
 from populax._src.model.errors import DataError
 from populax._src.networks.results import Network
 from populax._src.readers.edges import Edges, read_edges
@@ -34,7 +34,7 @@ def read_graph(
     if scale is None and isinstance(graph, Network):
         scale = graph.divisor
     divisors: dict[Any, float] = {None: total / size, "degree": total / size, "nodes": size}
-    if isinstance(scale, numbers.Real) and require_amount("scale", scale, is_finite=True) > 0:
+    if isinstance(scale, numbers.Real) and not isinstance(scale, bool) and 0 < float(scale) < np.inf:
         divisors[scale] = float(scale)
     if not isinstance(scale, str | numbers.Real | None) or scale not in divisors:
         raise ValueError(f'`scale` is "degree", "nodes" or a positive number, not {scale!r}.')
@@ -48,6 +48,8 @@ def _as_edges(graph: Any, weights: bool | str, header: bool | None) -> Edges:
         from scipy.io import mmread
 
         return _from_matrix(mmread(os.fspath(graph)), weights)
+    if hasattr(graph, "columns") and _is_adjacency(graph):
+        return _from_matrix(graph.to_numpy(), weights)._replace(nodes=as_names(graph.index))
     if isinstance(graph, str | os.PathLike) or hasattr(graph, "columns"):
         return read_edges(graph, weights, header)
     if hasattr(graph, "is_multigraph"):
@@ -58,6 +60,11 @@ def _as_edges(graph: Any, weights: bool | str, header: bool | None) -> Edges:
         "A graph is a NetworkX graph, a SciPy sparse matrix, a square array, or a file or DataFrame of edges, "
         f"not {type(graph).__name__}."
     )
+
+
+def _is_adjacency(frame: Any) -> bool:
+    """Whether rows and columns have the same names. Two or three edges with none given have that by chance."""
+    return frame.index.equals(frame.columns) and list(frame.columns) not in ([0, 1], [0, 1, 2])
 
 
 def _from_matrix(matrix: Any, weights: bool | str) -> Edges:
@@ -96,7 +103,9 @@ def _checked(edges: Edges, weights: bool | str) -> Edges:
 def as_names(names: Iterable[Any]) -> np.ndarray:
     """Whole numbers if all are, and otherwise text."""
     names = list(names)
-    if all(isinstance(name, numbers.Integral) and abs(int(name)) < 2**63 for name in names):
+    if all(
+        isinstance(name, numbers.Real) and -(2**63) < float(name) < 2**63 and name % 1 == 0 for name in names
+    ):
         return np.array(names, dtype=np.int64)
     return np.array(list(map(str, names)), dtype=object)
 
@@ -105,6 +114,8 @@ def _with_nodes(given: Edges, nodes: Iterable[Any] | int) -> Edges:
     """The same edges among the caller's nodes, in the caller's order."""
     if isinstance(nodes, str) or not isinstance(nodes, Iterable | numbers.Integral):
         raise ValueError(f"`nodes` is a list of names, or a count for the names 0, 1, ..., not {nodes!r}.")
+    if isinstance(nodes, numbers.Integral):
+        require_memory(256 * int(nodes), f"A graph of {nodes:,} nodes", "Give fewer `nodes`.")
     names = as_names(nodes) if isinstance(nodes, Iterable) else np.arange(nodes)
     places = {str(name): place for place, name in enumerate(names.tolist())}
     if len(places) < len(names):

@@ -58,8 +58,9 @@ class Epochs(Task):
 
         def guess(walkers: Walkers, walk: Walk) -> Estimate:
             law = jnp.broadcast_to(walkers.initial, ((walkers.horizon or 0) + 1, *walkers.initial.shape))
-            choices = rules.behaviour(walk.q[0], 1.0, 0.0).transpose(1, 2, 0, 3)
-            return Estimate(law, choices * walkers.initial[:, None], walk.q)
+            q = walkers.shaped(walk.q)
+            choices = rules.behaviour(q[0], 1.0, 0.0).transpose(1, 2, 0, 3)
+            return Estimate(law, choices * walkers.initial[:, None], q)
 
         return State(jnp.int64(0), jnp.int64(0), walks, tuple(map(guess, self.walkers, walks))), None
 
@@ -84,7 +85,7 @@ class Epochs(Task):
         first = state.tick, state.walks
         now, walks = jax.lax.while_loop(lambda carry: (carry[0] < end) & is_sound(carry[1]), tick, first)
         revise = functools.partial(self._revise, state.epoch)
-        estimates, drifts = zip(*map(revise, state.estimates, state.walks, walks), strict=True)
+        estimates, drifts = zip(*map(revise, self.walkers, state.estimates, state.walks, walks), strict=True)
         drift = sum((one.mass * each).sum() for one, each in zip(self.blueprints, drifts, strict=True))
         kept = choose(is_sound(walks), estimates, state.estimates)  # A fault is looked for in its own field.
         return State(state.epoch + 1, now, walks, kept), jnp.where(is_sound(walks), drift, jnp.nan), 0.0
@@ -99,9 +100,11 @@ class Epochs(Task):
         final = fields_of(self.blueprints, tuple(each.law[-1] for each in estimates), None)
         return jax.vmap(functools.partial(fields_of, self.blueprints))(laws, joints), final
 
-    def _revise(self, epoch: Array, old: Estimate, before: Walk, after: Walk) -> tuple[Estimate, Array]:
-        horizon = self.walkers[0].horizon
-        joint = (after.visits[0] - before.visits[0]).transpose(1, 2, 0, 3)
+    def _revise(
+        self, epoch: Array, walkers: Walkers, old: Estimate, before: Walk, after: Walk
+    ) -> tuple[Estimate, Array]:
+        horizon, q = walkers.horizon, walkers.shaped(after.q)
+        joint = walkers.shaped(after.visits - before.visits)[0].transpose(1, 2, 0, 3)
         joint /= joint.sum(axis=(2, 3), keepdims=True)
         law = joint.sum(axis=2)
         if horizon is not None:
@@ -109,6 +112,6 @@ class Epochs(Task):
             law = jnp.concatenate([old.law[:1], law[1:], (leavers / leavers.sum(axis=1, keepdims=True))[None]])
         rate = rules.averaging_rate(epoch, horizon)
         weight = 1 / jnp.maximum(epoch - jnp.ceil(rules.AVERAGED_FROM * self.epochs) + 1, 1)
-        mean_q = jnp.where(after.q > -jnp.inf, old.mean_q + weight * (after.q - old.mean_q), after.q)
+        mean_q = jnp.where(q > -jnp.inf, old.mean_q + weight * (q - old.mean_q), q)
         new = Estimate(old.law + rate * (law - old.law), old.joint + rate * (joint - old.joint), mean_q)
         return new, jnp.abs(law - old.law).sum(axis=-1).mean(axis=0) / 2

@@ -53,7 +53,7 @@ def explain(problem: Problem, task: Epochs, state: State) -> ModelError:
     """The error for the step at which the run halted."""
     index = next(index for index, walk in enumerate(state.walks) if walk.fault >= 0)
     walk, walkers, part = state.walks[index], task.walkers[index], problem.layout.parts[index]
-    action, t, group, own, member = map(int, np.unravel_index(walk.fault, (*walk.q.shape[1:], walkers.width)))
+    action, t, group, own, member = map(int, np.unravel_index(walk.fault, (*walkers.shape, walkers.width)))
     if (allowed := problem.world.populations[index].allowed(t)) is not None and not allowed[:, own].any():
         return dead_end(part, t, group * part.states.size + own)
     fields, final = call(Epochs.fields, task, state.estimates)

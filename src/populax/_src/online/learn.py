@@ -21,14 +21,14 @@ from populax._src.model.game import Game
 from populax._src.model.layout import agent_of, members_of, read_layout
 from populax._src.model.sampled import Sampled
 from populax._src.online import rules
-from populax._src.online.epochs import Epochs
+from populax._src.online.epochs import Epochs, State
 from populax._src.online.judging import certified, estimated, explain
 from populax._src.online.results import Learned
 from populax._src.online.walkers import Walkers
 
 _USUAL_EPISODES, _USUAL_STEPS = 250, 2500
 # Agents walk side by side until a tick has this many, so long as an epoch keeps that many ticks.
-_ENOUGH_AGENTS, _FEWEST_TICKS = 256, 100
+_ENOUGH_AGENTS, _FEWEST_TICKS, _WIDEST = 256, 100, 32
 _TABLES, _MOST = 16, 10**9
 
 
@@ -82,15 +82,7 @@ def graphon(
         state = jax.device_get(run.loop.state)
         if run.status == Status.FAULT:
             raise explain(problem, task, state)
-        tables = tuple(np.moveaxis(estimate.mean_q, 1, -2) for estimate in state.estimates)
-        policy = call(
-            _policy, tuple(estimate.mean_q[0] for estimate in state.estimates), np.float64(temperature)
-        )
-        laws = [estimate.law if layout.horizon else estimate.law[0] for estimate in state.estimates]
-        verdict = (
-            estimated(layout, policy, tables, state) if is_estimate else certified(problem, policy, temperature)
-        )
-    visits = tuple(np.moveaxis(walk.visits.sum(axis=0), 0, -2) for walk in state.walks)
+        learned = _tables(problem, task, state, is_estimate)
     status = "finished" if state.epoch == epochs else budget.verdict() or ""
     if status != "finished":
         warn(
@@ -98,18 +90,14 @@ def graphon(
             ConvergenceWarning,
         )
     return Learned(
-        **about(problem) | verdict,
-        policy=from_engine(layout, policy),
-        q=from_engine(layout, tuple(each[0] for each in tables)),
-        visits=from_engine(layout, visits),
-        distribution=layout.shown(map(np.array, laws), axis=-2),
+        **about(problem) | learned,
         is_estimate=is_estimate,
         temperature=float(temperature),
         backup=backup,
         status=status,
         epochs=int(state.epoch),
         episodes=int(task.ticks * task.walkers[0].width),
-        samples=int(sum(each.sum() for each in visits)),
+        samples=int(sum(walk.visits.sum() for walk in state.walks)),
         seed=seed,
         seconds=budget.seconds,
         drift=np.concatenate([[], *run.errors]),
@@ -130,7 +118,7 @@ def _task(
 ) -> Epochs:
     design, parts = problem.design, problem.layout.parts
     places = (design.horizon or 1) * sum(part.classes for part in parts)
-    width = int(max(1, min(_ENOUGH_AGENTS // places, episodes // _FEWEST_TICKS)))
+    width = int(max(1, min(_ENOUGH_AGENTS // places, episodes // _FEWEST_TICKS, _WIDEST)))
     walkers = tuple(
         Walkers(
             Agent(one), one.initial, mask, design.discount, np.float64(temperature), backups, design.horizon,
@@ -139,6 +127,26 @@ def _task(
         for one, mask, part in zip(design.blueprints, masks_of(problem.world), parts, strict=True)
     )  # fmt: skip
     return Epochs(design.blueprints, walkers, *map(np.int64, (seed, epochs, -(-episodes // width))))
+
+
+def _tables(problem: Problem, task: Epochs, state: State, is_estimate: bool) -> dict[str, Any]:
+    """A result's arrays, and the verdict on its policy."""
+    layout, temperature = problem.layout, task.walkers[0].temperature
+    tables = tuple(np.moveaxis(np.asarray(estimate.mean_q), 1, -2) for estimate in state.estimates)
+    policy = call(_policy, tuple(estimate.mean_q[0] for estimate in state.estimates), temperature)
+    visits = (
+        each.shaped(walk.visits).sum(axis=0) for each, walk in zip(task.walkers, state.walks, strict=True)
+    )
+    laws = (np.array(estimate.law if layout.horizon else estimate.law[0]) for estimate in state.estimates)
+    verdict = (
+        estimated(layout, policy, tables, state) if is_estimate else certified(problem, policy, temperature)
+    )
+    return verdict | {
+        "policy": from_engine(layout, policy),
+        "q": from_engine(layout, tuple(each[0] for each in tables)),
+        "visits": from_engine(layout, tuple(np.moveaxis(each, 0, -2) for each in visits)),
+        "distribution": layout.shown(laws, axis=-2),
+    }
 
 
 def _policy(tables: tuple[Any, ...], temperature: Any) -> tuple[Any, ...]:

@@ -2,7 +2,8 @@
 
 With a horizon, every time step holds agents of its own. At each tick they all move on, the last leave and new
 ones enter, so that one tick draws samples for every time and class. Without a horizon the same agents walk on
-for ever. Agents are arrays of shape (T, C, W), and tables are (A, T, C, S).
+for ever. Agents are arrays of shape (T, C, W), and tables are (A, T, C, S). The loop carries each table flat,
+since XLA would otherwise copy it into another layout at every tick.
 """
 
 from typing import Any, NamedTuple
@@ -52,13 +53,23 @@ class Walkers(eqx.Module):
     actions: int = eqx.field(static=True)
     width: int = eqx.field(static=True)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of a table."""
+        return (self.actions, self.horizon or 1, *self.initial.shape)
+
+    def shaped(self, tables: Any) -> Any:
+        """Flat tables with their axes."""
+        return tables.reshape(-1, *self.shape)
+
     def start(self, key: Array) -> Walk:
-        shape = (self.actions, self.horizon or 1, *self.initial.shape)
-        q = jnp.zeros((len(self.backups), *shape))
+        q = jnp.zeros((len(self.backups), *self.shape))
         q = q if self.mask is None else jnp.where(self.mask.swapaxes(0, 1)[:, :, None], q, -jnp.inf)
-        states = jnp.broadcast_to(self._entrants(key), (*shape[1:3], self.width))
-        actions = _choose(key, rules.behaviour(_at(q, states)[0], self.temperature, 0.0))
-        return Walk(states, actions, q, jnp.zeros((2, *shape)), jnp.zeros(self.initial.shape), jnp.int64(-1))
+        q, states = q.reshape(len(q), -1), jnp.broadcast_to(self._entrants(key), (*self.shape[1:3], self.width))
+        actions = _choose(key, rules.behaviour(self._values(q, states)[0], self.temperature, 0.0))
+        return Walk(
+            states, actions, q, jnp.zeros((2, q.shape[1])), jnp.zeros(self.initial.shape), jnp.int64(-1)
+        )
 
     def tick(self, walk: Walk, tick: Array, key: Array, fields: Field, final: Field, progress: Array) -> Walk:
         """Every agent takes a step in the field of its time and class, and its table learns from it."""
@@ -71,7 +82,7 @@ class Walkers(eqx.Module):
             states = jnp.concatenate([self._entrants(key)[None], reached[:-1]])
             explores = ((episode + member + 1) & 1).astype(t.dtype)
             exploration = rules.EXPLORATION * (1 - explores)  # Of whoever comes next to this time.
-        q = _at(walk.q, states)
+        q = self._values(walk.q, states)
         actions = _choose(key, rules.behaviour(q[0], self.temperature, exploration))
         ahead = jnp.stack(
             [
@@ -89,20 +100,31 @@ class Walkers(eqx.Module):
         return walk._replace(states=states, actions=actions, leavers=leavers)
 
     def _update(self, walk: Walk, targets: Array, explores: Array, is_real: Array) -> Walk:
-        q, visits = (tables.reshape(len(tables), -1) for tables in (walk.q, walk.visits))
-        entries = walk.actions.astype(int) * walk.q[0, 0].size + _rows(walk.q, walk.states)
-        earlier = visits.at[:, entries].get(**IN_RANGE).sum(axis=0)
-        visits = visits.at[explores, entries].add(is_real, **IN_RANGE)
-        rate = rules.learning_rate(earlier, self.horizon)
-        if self.width > 1:  # Agents that share an entry may together move it no further than to their mean.
-            rate = jnp.minimum(rate, 1 / (visits.at[:, entries].get(**IN_RANGE).sum(axis=0) - earlier))
+        q, entries = walk.q, self._entries(walk.actions, walk.states)
+        # Reading the counts only after this write spares XLA a copy of them.
+        visits = walk.visits.at[explores, entries].add(is_real, **IN_RANGE)
+        sharing = (entries[..., None] == entries[..., None, :]).sum(axis=-2)
+        earlier = visits.at[:, entries].get(**IN_RANGE).sum(axis=0) - sharing
+        # Agents that share an entry may together move it no further than to their mean target.
+        rate = jnp.minimum(rules.learning_rate(earlier, self.horizon), 1 / sharing)
         changes = jnp.where(is_real, rate * (targets - q.at[:, entries].get(**IN_RANGE)), 0)
         places = entries * self.width + jnp.arange(self.width)
         return walk._replace(
-            q=q.at[:, entries].add(changes, **IN_RANGE).reshape(walk.q.shape),
-            visits=visits.reshape(walk.visits.shape),
+            q=q.at[:, entries].add(changes, **IN_RANGE),
+            visits=visits,
             fault=jnp.where(jnp.isfinite(changes[0]), -1, places).max(),
         )
+
+    def _entries(self, actions: Array, states: Array) -> Array:
+        """Each agent's place in a flat table."""
+        _, steps, classes, size = self.shape
+        return (
+            actions.astype(int) * steps * classes + jnp.arange(steps * classes).reshape(steps, classes, 1)
+        ) * size + states
+
+    def _values(self, q: Array, states: Array) -> Array:
+        """Each table's values of all actions, for each agent."""
+        return q.at[:, self._entries(jnp.arange(self.actions).reshape(-1, 1, 1, 1), states)].get(**IN_RANGE)
 
     def _entrants(self, key: Array) -> Array:
         numbers = uniform(branch(key, _STARTS), (len(self.initial), self.width))
@@ -118,14 +140,3 @@ def step_keys(key: Array, shape: tuple[int, ...]) -> Array:
 def _choose(key: Array, chances: Array) -> Array:
     numbers = uniform(branch(key, _ACTIONS), chances.shape[1:])
     return jax.vmap(locate, (0, 1))(numbers.ravel(), chances.reshape(len(chances), -1)).reshape(numbers.shape)
-
-
-def _rows(q: Array, states: Array) -> Any:
-    """Each agent's place in a flat table of shape (T, C, S)."""
-    steps, classes, size = q.shape[-3:]
-    return size * jnp.arange(steps * classes).reshape(steps, classes, 1) + states
-
-
-def _at(q: Array, states: Array) -> Array:
-    """Each table's values of all actions, for each agent."""
-    return q.reshape(*q.shape[:2], -1).at[:, :, _rows(q, states)].get(**IN_RANGE)

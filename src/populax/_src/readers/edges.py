@@ -20,7 +20,9 @@ _ENDS = {
 _WEIGHT = ("weights", "value", "count", "strength", "w")
 # Headings that could be the names of nodes too, such as "node1".
 _HEADING = re.compile(
-    r"(node|vertex|id|user|person|agent|name|start|end|head|tail|v|source|target|from|to)[ _.]?(id)?[ _.]?[012ab]?", re.I
+    r"(node|vertex|v|id|user|person|agent|name|start|end|head|tail|source|target|from|to)"
+    r"[ _.]?(id)?[ _.]?[012ab]?",
+    re.I,
 )
 _WHOLE = re.compile(r"[+-]?\d{1,19}(\.0*)?|\d\.\d+[eE]\+[01]\d")  # The second form is `numpy.savetxt`'s.
 _MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "inf", "-", "?"})
@@ -28,6 +30,8 @@ _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
 # A hash inside a name, as in "C#" or "Room #3", starts no comment.
 _COMMENT = re.compile(r"(?<=\S)\s+#(?!\d).*")
 _ATTRIBUTES = re.compile(r"\s\{(?:.*'weight':\s(?:np\.\w+\()?([^,})\s]+)|'|\}).*")  # As NetworkX writes them.
+_NAME_THEM = "Head the nodes' columns `source` and `target`."
+_LONGEST_PREAMBLE = 20
 _JOINER = "\x1f"  # It counts as a space.
 
 
@@ -96,6 +100,10 @@ def _refuse_negative(table: Table, column: str) -> None:
             raise table.error(row, f"the weight {cell} is negative. Weights are 0 or more.")
 
 
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
 def _rows_from(table: Table, first: int) -> Table:
     cells = {column: each[first:] for column, each in table.cells.items()}
     return dataclasses.replace(table, lines=table.lines[first:], cells=cells)
@@ -107,7 +115,9 @@ def _checked_body(table: Table, column: str, header: bool | None, *, is_named: b
     if first == len(table):
         raise DataError(f"{table.source} has a header, but no edges.")
     if is_named:
-        raise DataError(f"{table.source}: to find `{column}`, head the nodes' columns `source` and `target`.")
+        raise DataError(f"{table.source}: no header was found in which to look for `{column}`. {_NAME_THEM}")
+    if first and not table.cells["source"][first - 1]:
+        raise table.error(first - 1, f"the first column has no heading, so it may be an index. {_NAME_THEM}")
     table = _rows_from(table, first)
     for name in table.cells.keys() - _ENDS.keys():
         # Rows of unequal length are names with spaces in them, or an adjacency list.
@@ -119,36 +129,36 @@ def _checked_body(table: Table, column: str, header: bool | None, *, is_named: b
                 "this line has another number of cells than the rest. Give one edge a line, with commas "
                 "between the cells if a name holds a space.",
             )
-    if any(table.cells.get("column 5", ())) and not first:
-        raise table.error(
-            0,
-            "this is too many columns for an edge list. Head the nodes' columns `source` and `target`, "
-            "or pass an adjacency matrix as an array.",
-        )
+    if any(table.cells.get("column 5", ())):
+        raise table.error(0, f"this is too many columns to take by position. {_NAME_THEM}")
     return table
 
 
 def _first_edge(table: Table, column: str) -> int:
-    """The number of rows above the first edge."""
-    pairs = list(zip(table.cells["source"][:20], table.cells["target"][:20], strict=True))
-    is_numeric = [all(map(_NUMBER.fullmatch, pair)) for pair in pairs]
-    if is_numeric[0] or (len(pairs) == 1 and not all(map(_HEADING.fullmatch, pairs[0]))):
+    """The number of rows above the first edge: titles, which fill one cell, and a header."""
+    sources, targets = table.cells["source"], table.cells["target"]
+    for row in range(min(len(table) - 1, _LONGEST_PREAMBLE)):
+        if targets[row] or _is_number(sources[row]) or sources[row] in targets + sources[row + 1 :]:
+            return row + _heading_rows(_rows_from(table, row), column)
+    return 0
+
+
+def _heading_rows(table: Table, column: str) -> int:
+    """The number of first rows whose two names are not those of nodes."""
+    sources, targets = table.cells["source"], table.cells["target"]
+    pairs = list(zip(sources[:_LONGEST_PREAMBLE], targets, strict=False))
+    weights = [_is_number(cell) for cell in table.cells.get(column, [])[:2] if cell]
+    if any(map(_is_number, pairs[0])) or weights[:1] == [True]:
         return 0
-    weights = table.cells.get(column, [])[:2]
-    if [bool(_NUMBER.fullmatch(cell)) for cell in weights if cell] == [False, True]:
+    if weights == [False, True]:
         return 1
-    if weights and _NUMBER.fullmatch(weights[0]):
-        return 0
-    if not all(pairs[0]) and not any(map(_NUMBER.fullmatch, pairs[0])) and len(pairs) > 1 and pairs[0][0]:
-        return 1 + _first_edge(_rows_from(table, 1), column)  # A title.
-    first = is_numeric.index(True) if any(is_numeric) else 1
-    above = {name for pair in pairs[:first] for name in pair}
-    below = {*table.cells["source"][first:], *table.cells["target"][first:]}
-    if not any(map(_NUMBER.fullmatch, pairs[first - 1])) and all(map(_NUMBER.fullmatch, below)):
+    first = next((row for row, pair in enumerate(pairs) if all(map(_is_number, pair))), 0)
+    if first and all(map(_is_number, {*sources[first:], *targets[first:]})):
         return first
-    if above & below or any(map(_NUMBER.fullmatch, pairs[0])) or pairs[0] in pairs[1:]:
+    others = {*sources[1:], *targets[1:]}
+    if others & {*pairs[0]}:
         return 0
-    if all(map(_HEADING.fullmatch, pairs[0])) and not any(map(_HEADING.fullmatch, below)):
+    if all(map(_HEADING.fullmatch, pairs[0])) and not any(map(_HEADING.fullmatch, others)):
         return 1
     raise table.error(
         0,
