@@ -1,0 +1,1 @@
+"""Questions about a game's parameters, answered by gradients through its equilibrium."""
