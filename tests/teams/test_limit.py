@@ -41,13 +41,15 @@ def test_the_price_of_malware(tmp_path):
     price = px.load(tmp_path / "price.nc")
     assert (price.optimum.method, price.optimum.status, price.converged) == ("adjoint", "optimal", True)
     assert price.optimum_value == pytest.approx(-3.84622010, abs=1e-8)
-    assert price.equilibrium_value == pytest.approx(-3.92959174, abs=1e-7)
+    assert price.equilibrium_value == pytest.approx(-3.92959174, abs=1e-8)
     assert price.ratio == pytest.approx(1.021676, abs=1e-6)
+    runs = px.simulate(px.games.make("malware"), price.optimum.policy, agents=100, runs=500, steps=120)
+    assert runs.value == pytest.approx(-3.8572, abs=4 * runs.error)
 
 
 def test_pigous_roads_cost_four_thirds():
     price = px.price_of_anarchy(Roads())
-    assert (price.optimum.bound, price.ratio) == (pytest.approx(-0.75), pytest.approx(4 / 3, abs=1e-4))
+    assert (price.optimum.bound, price.ratio) == (pytest.approx(-0.75), pytest.approx(4 / 3, abs=1e-6))
     np.testing.assert_allclose(price.optimum.plan, 0.5, atol=1e-6)
 
 

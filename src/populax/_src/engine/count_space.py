@@ -21,8 +21,8 @@ from jax import Array
 
 from populax._src.engine.inflow import IN_RANGE
 
-Rows = Array | Sequence[Array]
-"""Each group's law, (G, S). In a list, each can have its own `vmap`, which repeats no work on the others."""
+Groups = Array | Sequence[Array]
+"""Each group's count or row. In a list, each can have its own `vmap`, which repeats no work on the others."""
 
 # The Fourier transform works on a cube (S - 1)! times the size of the count space.
 _MOST_FOURIER_STATES = 3
@@ -86,10 +86,10 @@ class CountSpace(eqx.Module):
         """About how many numbers one move holds in memory."""
 
     @abc.abstractmethod
-    def expect(self, values: Array, counts: Array, rows: Rows) -> Array:
+    def expect(self, values: Array, counts: Groups, rows: Groups) -> Array:
         """The mean of `values`, (M,), at the next counts. It can be differentiated in `rows`."""
 
-    def law(self, counts: Array, rows: Rows) -> Array:
+    def law(self, counts: Groups, rows: Groups) -> Array:
         """The probability of each next count vector, (M,)."""
         return jax.grad(self.expect)(jnp.zeros(self.size), counts, rows)
 
@@ -125,7 +125,7 @@ class _Fourier(CountSpace):
     def _cube(self) -> tuple[int, ...]:
         return (2 * self.waves.shape[-1] - 1,) * (self.waves.ndim - 1)
 
-    def _factors(self, counts: Array, rows: Rows) -> list[Array]:
+    def _factors(self, counts: Groups, rows: Groups) -> list[Array]:
         def factor(count: Array, row: Array) -> Array:
             one = sum(
                 share * wave for share, wave in zip(jnp.where(count > 0, row, 0), self.waves, strict=True)
@@ -134,14 +134,14 @@ class _Fourier(CountSpace):
 
         return [factor(count, row) for count, row in zip(counts, rows, strict=True)]
 
-    def expect(self, values: Array, counts: Array, rows: Rows) -> Array:
+    def expect(self, values: Array, counts: Groups, rows: Groups) -> Array:
         cube = jnp.zeros(self._cube).at[tuple(self.vectors.T[1:])].set(values, unique_indices=True)
         twice = np.where(np.arange(self.waves.shape[-1]) > 0, 2, 1)  # Only half the spectrum is held.
         *factors, last = self._factors(counts, rows)
         rest = math.prod(factors, start=jnp.fft.rfftn(cube).conj() * (twice / cube.size))
         return jnp.dot(rest.ravel(), last.ravel()).real
 
-    def law(self, counts: Array, rows: Rows) -> Array:
+    def law(self, counts: Groups, rows: Groups) -> Array:
         spectrum = functools.reduce(jnp.multiply, self._factors(counts, rows))
         return jnp.fft.irfftn(spectrum, self._cube)[tuple(self.vectors.T[1:])].clip(min=0)
 
@@ -157,11 +157,11 @@ class _AgentByAgent(CountSpace):
         states = self.vectors.shape[-1]
         return self.size + states * count_size(max(self.agents - 1, 0), states + 1)
 
-    def expect(self, values: Array, counts: Array, rows: Rows) -> Array:
+    def expect(self, values: Array, counts: Groups, rows: Groups) -> Array:
         states = self.vectors.shape[-1]
         if states == 1:
             return values[0]
-        group_of = (jnp.arange(self.agents)[:, None] >= jnp.cumsum(counts)).sum(axis=-1)
+        group_of = (jnp.arange(self.agents)[:, None] >= jnp.cumsum(jnp.asarray(counts))).sum(axis=-1)
         own_rows = jnp.asarray(rows).at[group_of].get(**IN_RANGE)
         for agent in reversed(range(self.agents)):
             joined = self.joined[: count_size(agent, states)]

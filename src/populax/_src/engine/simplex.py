@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from populax._src.engine.count_space import CountSpace, Rows, count_index, count_vectors
+from populax._src.engine.count_space import CountSpace, Groups, count_index, count_vectors
 
 _GRAIN = 2.0**-34
 
@@ -72,6 +72,6 @@ class SimplexGrid(CountSpace):
     def cost(self) -> int:
         return 4 * self.vectors.shape[-1] ** 2
 
-    def expect(self, values: Array, counts: Array, rows: Rows) -> Array:
+    def expect(self, values: Array, counts: Groups, rows: Groups) -> Array:
         moved = sum(count * jnp.where(count > 0, row, 0) for count, row in zip(counts, rows, strict=True))
         return interpolate(values, moved / self.agents, self.agents)

@@ -1,12 +1,14 @@
 """`px.price_of_anarchy`: what selfishness costs."""
 
+import dataclasses
 import warnings
 from typing import Any
 
 import jax
 
 from populax._src.engine.budget import Budget
-from populax._src.engine.problem import about, read_problem
+from populax._src.engine.game_result import Solution
+from populax._src.engine.problem import Problem, about, read_problem
 from populax._src.engine.progress import Watcher
 from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.game import Game
@@ -16,8 +18,7 @@ from populax._src.teams.limit import TABLES
 from populax._src.teams.results import PriceOfAnarchy
 from populax._src.teams.solve import solve_team
 
-# An equilibrium's value can be off by far more than its exploitability, so by default it is solved further.
-_EXTRA_DIGITS = 1e-4
+_EXTRA_DIGITS, _LEAST_POLISH = 1e-7, 200
 
 
 def price_of_anarchy(
@@ -45,15 +46,12 @@ def price_of_anarchy(
     optimum = solve_team(
         game, tol=tol, max_seconds=max_seconds and max_seconds / 2, progress=progress, **planner
     )
+    if optimum.status == "interrupted":
+        budget.max_seconds = 0
     with jax.enable_x64(True), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         problem = read_problem(game, tables=TABLES)
-        equilibrium = solve(
-            cut(problem, TABLES),
-            tol=_EXTRA_DIGITS * optimum.tol if tol is None else tol,
-            max_seconds=max_seconds and max(budget.seconds_left, 0),
-            progress=progress,
-        )
+        equilibrium = _equilibrium(cut(problem, TABLES), optimum.tol, tol is None, budget, progress)
     if equilibrium.exploitability > optimum.tol:
         warn(
             f"The equilibrium of {optimum.game} did not converge ({equilibrium.status}): its exploitability is "
@@ -72,3 +70,18 @@ def price_of_anarchy(
         optimum=optimum,
         equilibrium=equilibrium,
     )
+
+
+def _equilibrium(problem: Problem, tol: float, polishes: bool, budget: Budget, progress: Watcher) -> Solution:
+    """An equilibrium's value can be off by the square root of its exploitability, which polishing lowers."""
+
+    def run(**options: Any) -> Solution:
+        seconds = budget.max_seconds and max(budget.seconds_left, 0)
+        return solve(problem, max_seconds=seconds, progress=progress, **options)
+
+    first = run(tol=tol)
+    if not (polishes and first.converged):
+        return first
+    last = run(tol=_EXTRA_DIGITS * tol, start=first, max_iterations=max(_LEAST_POLISH, first.iterations))
+    is_better = last.exploitability < first.exploitability
+    return dataclasses.replace(last, tol=tol, converged=True, status=first.status) if is_better else first

@@ -1,7 +1,6 @@
 """What the programs over counts refuse, and the place and cause of a fault that they met."""
 
 import math
-import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,7 @@ from populax._src.engine.count_space import CountSpace, count_size
 from populax._src.engine.diagnosis import dead_end, fault_at
 from populax._src.engine.problem import Problem
 from populax._src.engine.world import World
+from populax._src.finite.reading import is_limit, read_count
 from populax._src.model.errors import ModelError
 from populax._src.teams.coordinator import Coordinator
 
@@ -24,12 +24,7 @@ MOST_VECTORS = 12_000
 
 def read_agents(agents: Any) -> int | None:
     """A number of agents, or None for an infinite population."""
-    is_number = isinstance(agents, numbers.Real) and not isinstance(agents, bool)
-    if agents is None or (is_number and agents == math.inf):
-        return None
-    if not (is_number and agents >= 1 and agents % 1 == 0):
-        raise ValueError(f"`agents` must be a positive whole number, or None for the limit, not {agents!r}.")
-    return int(agents)
+    return None if is_limit(agents) else read_count("agents", agents)
 
 
 def require_counts(problem: Problem, total: int, what: str, alternatives: str) -> None:

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from populax._src.engine.count_space import CountSpace, Rows
+from populax._src.engine.count_space import CountSpace, Groups
 from populax._src.engine.world import Population, World
 from populax._src.model.field import Field
 
@@ -79,7 +79,7 @@ class Coordinator(eqx.Module):
         occupied_first = jnp.argsort(~is_occupied)[: self.groups]
         return jax.tree.map(lambda table: table[occupied_first], whole)
 
-    def ahead(self, stage: Stage, values: Array, rows: Rows) -> Array:
+    def ahead(self, stage: Stage, values: Array, rows: Groups) -> Array:
         """The discounted mean of the next step's values."""
         return self.world.discount * self.space.expect(values, stage.counts, rows)
 

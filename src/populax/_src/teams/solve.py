@@ -9,6 +9,7 @@ from populax._src.engine.count_space import count_size, count_space
 from populax._src.engine.problem import Problem, about, read_problem
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.simplex import SimplexGrid
+from populax._src.finite.reading import read_count, read_seed
 from populax._src.model.errors import ConvergenceWarning, ModelError, warn
 from populax._src.model.game import Game
 from populax._src.model.spaces import is_count
@@ -72,13 +73,8 @@ def solve_team(
         _read_lattice(prescriptions),
     )
     tolerance = Tolerance(None if tol is None else require_amount("tol", tol))
-    for name, number, least in (
-        ("resolution", 1 if resolution is None else resolution, 1),
-        ("restarts", restarts, 0),
-        ("seed", seed, 0),
-    ):
-        if not is_count(number, least):
-            raise ValueError(f"`{name}` must be a whole number, {least} or more, not {number!r}.")
+    resolution = None if resolution is None else read_count("resolution", resolution)
+    restarts, seed = read_count("restarts", restarts, least=0), read_seed(seed)
     with (
         jax.enable_x64(True),
         watching(budget, progress, type(game).__name__, "gap"),
