@@ -5,13 +5,14 @@ closed form, and interior-point solutions of the convex programs in the flow.
 """
 
 import itertools
+import time
 
 import jax.numpy as jnp
 import numpy as np
 from scipy import stats
 
 import populax as px
-from benchmarks.harness import duration, heading, row, target, timed
+from benchmarks.harness import duration, heading, row, target
 from tests.teams.models import Ring, Roads
 
 # Always free, then the best deterministic, lattice of tenths and randomised prescriptions.
@@ -162,10 +163,17 @@ def numpy_policy_iteration(game, agents, lattice):
             return stats.binom.pmf(counts, agents, game.initial[0]) @ values
 
 
+def timed(function, *arguments, **options):
+    """In processor time, which does not depend on how many cores each side uses."""
+    began = time.process_time()
+    result = function(*arguments, **options)
+    return time.process_time() - began, result
+
+
 def team_speed():
     """Run it alone, so that the first calls compile."""
     demand, malware = px.games.make("demand-response"), px.games.make("malware")
-    heading("Planning time", "Game", "Agents", "Prescriptions", "First call", "Warm", "NumPy")
+    heading("Planning, in processor time", "Game", "Agents", "Prescriptions", "First call", "Warm", "NumPy")
     for game, agents, kind in [
         (demand, 100, 10),
         (demand, 1000, 10),
@@ -175,13 +183,10 @@ def team_speed():
         (malware, 3, "randomised"),
         (malware, None, "randomised"),
     ]:
-        (cold, _), (warm, plan) = (
-            timed(lambda game=game, agents=agents, kind=kind: px.solve_team(game, agents, prescriptions=kind))
-            for _ in range(2)
-        )
+        (cold, _), (warm, plan) = (timed(px.solve_team, game, agents, prescriptions=kind) for _ in range(2))
         plain = ""
         if kind == 10:
-            seconds, value = timed(lambda agents=agents: numpy_policy_iteration(demand, agents, 10))
+            seconds, value = timed(numpy_policy_iteration, demand, agents, 10)
             plain = duration(seconds) + target("agreement with NumPy", abs(value - plan.value) < 1e-8)
         row(plan.game, agents or "infinite", plan.prescriptions, duration(cold), duration(warm), plain)
 

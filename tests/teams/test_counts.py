@@ -128,6 +128,7 @@ def test_a_dead_end_is_named():
         (Braess(), {"agents": 2}, r"field\.joint.*agents=None"),
         (Braess(), {"method": "grid"}, r"field\.joint.*adjoint"),
         (px.OnGraphon(Line(), np.ones((2, 2))), {"agents": 2}, "graphon.*agents=None"),
+        (px.games.make("two-nodes"), {}, "solve_team_game"),
         (px.Sampled(lambda key, t, state, action, field: (state, 0.0), 2, 2, (1, 0), 3), {}, "Sampled"),
     ],
 )

@@ -1,4 +1,4 @@
-"""What the programs over counts refuse, and the place and cause of a fault that they met."""
+"""What the planners refuse, and the place and cause of a fault that a program over counts met."""
 
 import math
 from collections.abc import Callable
@@ -12,10 +12,12 @@ from populax._src.engine.certificate import overflow
 from populax._src.engine.compiler import call
 from populax._src.engine.count_space import CountSpace, count_size
 from populax._src.engine.diagnosis import dead_end, fault_at
-from populax._src.engine.problem import Problem
+from populax._src.engine.problem import Problem, read_problem
 from populax._src.engine.world import World
 from populax._src.finite.reading import is_limit, read_count
 from populax._src.model.errors import ModelError
+from populax._src.model.game import Game
+from populax._src.model.team_game import TeamGame
 from populax._src.teams.coordinator import Coordinator
 
 MOST_VECTORS = 12_000
@@ -25,6 +27,13 @@ MOST_VECTORS = 12_000
 def read_agents(agents: Any) -> int | None:
     """A number of agents, or None for an infinite population."""
     return None if is_limit(agents) else read_count("agents", agents)
+
+
+def read_team(game: Game, tables: float) -> Problem:
+    """`read_problem`, for a game whose agents are all on one side."""
+    if isinstance(game, TeamGame):
+        raise ValueError("A px.TeamGame has two opposed teams, not one. Use px.solve_team_game.")
+    return read_problem(game, tables)
 
 
 def require_counts(problem: Problem, total: int, what: str, alternatives: str) -> None:

@@ -23,12 +23,19 @@ from populax._src.engine.given_policy import (
     read_chooser,
     read_policy,
 )
-from populax._src.engine.problem import Problem, about, read_problem
+from populax._src.engine.problem import Problem, about
 from populax._src.engine.world import keep
 from populax._src.model.blueprint import PROBABILITY_SLACK
 from populax._src.model.game import Game
 from populax._src.model.rules import Rule
-from populax._src.teams.checks import first_fault, model_fault, read_agents, read_coordinator, require_counts
+from populax._src.teams.checks import (
+    first_fault,
+    model_fault,
+    read_agents,
+    read_coordinator,
+    read_team,
+    require_counts,
+)
 from populax._src.teams.coordinator import Coordinator, Stage
 from populax._src.teams.horizon import cut
 from populax._src.teams.results import TeamEvaluation
@@ -50,7 +57,7 @@ def evaluate_team(game: Game, policy: Any, agents: int | None = None) -> TeamEva
     """
     agents = read_agents(agents)
     with jax.enable_x64(True):
-        problem = read_problem(game, tables=_TABLES)
+        problem = read_team(game, tables=_TABLES)
         fields = in_the_limit(problem, policy) if agents is None else among(problem, policy, agents)
         return TeamEvaluation(**about(problem), agents=agents, **fields)
 

@@ -60,7 +60,9 @@ def climb(
             _go_on(run, _SCREENING * tolerance.tol, budget)
         best = run if best is None or _value(run) > _value(best) + tolerance.tol else best
     if best is None:
-        return Climbed(grid, in_the_limit(problem, grid), None, None)
+        evaluation = in_the_limit(problem, grid)
+        tolerance.size = abs(evaluation["value"])
+        return Climbed(grid, evaluation, None, None)
     _go_on(best, tolerance.tol, budget)
     if _gap(best) <= tolerance.tol:
         _go_on(best, tolerance.aim, budget, max(_LEAST_POLISH, int(best.loop.tried)))
@@ -69,9 +71,9 @@ def climb(
     for policy in _policies(problem, finite, best.loop.state.logits, grid, tolerance):
         evaluation = in_the_limit(problem, policy)
         loss = max(_value(best) - evaluation["value"], 0.0)
-        if loss <= max(_gap(best), tolerance.aim):
+        gap = _gap(best) + loss
+        if gap <= tolerance.tol or (_gap(best) > tolerance.tol and loss <= _gap(best)):
             break
-    gap = _gap(best) + loss
     return Climbed(policy, evaluation, gap, evaluation["value"] + gap if is_proven else None)
 
 

@@ -6,7 +6,7 @@ import jax
 
 from populax._src.engine.budget import Budget, require_amount
 from populax._src.engine.count_space import count_size, count_space
-from populax._src.engine.problem import Problem, about, read_problem
+from populax._src.engine.problem import Problem, about
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.simplex import SimplexGrid
 from populax._src.finite.reading import read_count, read_seed
@@ -14,7 +14,7 @@ from populax._src.model.errors import ConvergenceWarning, ModelError, warn
 from populax._src.model.game import Game
 from populax._src.model.spaces import is_count
 from populax._src.nash.derivatives import has_derivatives
-from populax._src.teams.checks import read_agents, read_coordinator, require_counts
+from populax._src.teams.checks import read_agents, read_coordinator, read_team, require_counts
 from populax._src.teams.evaluate import among, in_the_limit, over_counts
 from populax._src.teams.limit import TABLES, climb
 from populax._src.teams.program import plan
@@ -80,7 +80,7 @@ def solve_team(
         watching(budget, progress, type(game).__name__, "gap"),
         budget.catching_interrupt(),
     ):
-        problem = read_problem(game, tables=TABLES)
+        problem = read_team(game, tables=TABLES)
         method = _read_method(problem, method, agents, needs_grid=lattice is not None or resolution is not None)
         if agents is not None and resolution is not None:
             raise ValueError("`resolution` is for the infinite population's grid: N agents have their counts.")
