@@ -13,7 +13,8 @@ from scipy import stats
 
 import populax as px
 from benchmarks.harness import duration, heading, row, target
-from tests.teams.models import Ring, Roads
+from tests.finite.models import Ring
+from tests.teams.models import Roads
 
 # Always free, then the best deterministic, lattice of tenths and randomised prescriptions.
 DEMAND = {
@@ -66,10 +67,10 @@ def team_counts():
     for name, model, agents, reference in [
         ("demand response, 2 steps", px.games.make("demand-response", horizon=2), 1, -1.444223377),
         ("malware", px.games.make("malware"), 1, -4.910848181),
-        ("ring", Ring(), 1, -2.270932954),
-        ("ring", Ring(), 2, 0.337565454),
-        ("ring", Ring(), 3, 0.920805090),
-        ("ring", Ring(), 6, 1.635438790),
+        ("ring", Ring(horizon=None), 1, -2.270932954),
+        ("ring", Ring(horizon=None), 2, 0.337565454),
+        ("ring", Ring(horizon=None), 3, 0.920805090),
+        ("ring", Ring(horizon=None), 6, 1.635438790),
     ]:
         row(name, agents, checked(name, px.solve_team(model, agents, prescriptions=1).value, reference, 1e-8))
 

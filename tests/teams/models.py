@@ -11,23 +11,6 @@ import populax as px
 from tests.oracle import tables_of
 
 
-class Ring(px.Game):
-    """Three places on a ring. A crowd ahead slows the fast action."""
-
-    horizon: int | None = None
-    discount: float = 0.9
-
-    states, actions, initial = 3, 2, (0.5, 0.3, 0.2)
-
-    def transition(self, t, state, action, field):
-        ahead = (state + 1) % 3
-        chance = jnp.where(action == 0, 0.1, 0.9 * (1 - field.states[ahead]))
-        return px.Outcomes([ahead, state], [chance, 1 - chance])
-
-    def reward(self, t, state, action, field):
-        return state / 2 - field.states[state] - 0.1 * action
-
-
 class Roads(px.Game):
     """Pigou's roads: one always costs 1, and the other its share of the traffic."""
 

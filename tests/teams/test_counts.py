@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import populax as px
+from tests.finite.models import Ring
 from tests.models import Braess, Line, variant
-from tests.teams.models import Ring, Workshop, brute_force
+from tests.teams.models import Workshop, brute_force
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +61,20 @@ def test_a_table_is_evaluated_exactly(demand):
     assert px.evaluate_team(demand, [[1, 0, 0]] * 2, agents=100).value == pytest.approx(-2.900557706, abs=1e-9)
 
 
+def test_a_policy_may_read_the_time_without_a_horizon(demand):
+    """One agent forces state 0 once, for 0.1, and is then free. Its state's law follows by hand."""
+    costs, law, value = -np.log(demand.target), np.array(demand.initial), -0.1
+    for t in range(300):
+        value -= 0.9**t * law @ costs
+        law = law @ demand.drift if t else 0.8 * np.eye(2)[0] + 0.2 * law @ demand.drift
+    found = px.evaluate_team(demand, lambda t, state, field: jnp.eye(3)[jnp.where(t == 0, 1, 0)], agents=1)
+    assert found.value == pytest.approx(value, abs=1e-9)
+
+
 def test_moves_that_depend_on_the_field():
-    assert px.solve_team(Ring(), agents=6, prescriptions=1).value == pytest.approx(1.635438790, abs=1e-8)
+    assert px.solve_team(Ring(horizon=None), agents=6, prescriptions=1).value == pytest.approx(
+        1.635438790, abs=1e-8
+    )
 
 
 def test_every_part_of_a_model_is_obeyed():
@@ -124,7 +137,7 @@ def test_a_dead_end_is_named():
         (Line(), {"prescriptions": "pure"}, "`prescriptions`"),
         (Line(), {"prescriptions": 2, "method": "adjoint"}, "`prescriptions`"),
         (Line(), {"restarts": -1}, "`restarts`"),
-        (Ring(discount=1), {}, "discount below 1"),
+        (Ring(horizon=None, discount=1), {}, "discount below 1"),
         (Braess(), {"agents": 2}, r"field\.joint.*agents=None"),
         (Braess(), {"method": "grid"}, r"field\.joint.*adjoint"),
         (px.OnGraphon(Line(), np.ones((2, 2))), {"agents": 2}, "graphon.*agents=None"),

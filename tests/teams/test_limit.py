@@ -12,8 +12,9 @@ from populax._src.engine.problem import read_problem
 from populax._src.engine.scoring import score
 from populax._src.teams.adjoint import Ascent, margins
 from populax._src.teams.concavity import is_concave
+from tests.finite.models import Ring
 from tests.models import Epidemic, Line, variant
-from tests.teams.models import Ring, Roads, Workshop
+from tests.teams.models import Roads, Workshop
 
 
 def test_demand_response_has_its_closed_form_and_feedback():

@@ -11,9 +11,9 @@ import numpy as np
 from populax._src.engine.certificate import overflow
 from populax._src.engine.compiler import call
 from populax._src.engine.count_space import CountSpace, count_size
-from populax._src.engine.diagnosis import dead_end, fault_at
+from populax._src.engine.diagnosis import fault_at
 from populax._src.engine.problem import Problem, read_problem
-from populax._src.engine.world import World
+from populax._src.finite.faults import require_no_dead_end
 from populax._src.finite.reading import is_limit, read_count
 from populax._src.model.errors import ModelError
 from populax._src.model.game import Game
@@ -58,17 +58,8 @@ def require_counts(problem: Problem, total: int, what: str, alternatives: str) -
 
 def read_coordinator(problem: Problem, space: CountSpace) -> Coordinator:
     """The coordinator of a game in which no agent can reach a state that allows no action."""
-    if problem.world.populations[0].mask is not None:
-        for t, state in np.argwhere(np.asarray(call(_trapped, problem.world))[:, 0])[:1]:
-            raise dead_end(problem.layout.parts[0], int(t), int(state))
+    require_no_dead_end(problem)
     return Coordinator(problem.world, jax.device_put(space))
-
-
-def _trapped(world: World) -> Any:
-    (population,) = world.populations
-    states = population.initial.shape[-1]
-    (field,) = world.fields((jnp.full((1, states), 1 / states),), None)
-    return population.trapped(world.horizon or states, lambda t: field)
 
 
 def model_fault(problem: Problem, coordinator: Coordinator) -> ModelError:
