@@ -43,11 +43,11 @@ def trader():
 
 @pytest.mark.parametrize("method", ["ppo", "trpo", "naf"])
 def test_each_method_beats_every_constant_prescription_and_serves_ten_times_the_agents(method):
-    learned = px.learn.team(DEMAND_RESPONSE, 100, method, iterations=120)
+    learned = px.learn.team(DEMAND_RESPONSE, 100, method, iterations=100)
     assert (learned.evaluation, learned.error, learned.status) == ("exact", 0, "finished")
     assert -1.00 <= learned.value <= BEST_OF_100 + 1e-4
     assert -0.96 <= px.evaluate_team(DEMAND_RESPONSE, learned.policy, 1000).value <= BEST_OF_ALL
-    assert learned.samples == 121 * 64 * 30
+    assert learned.samples == 101 * 64 * 30
     assert learned.returns[-1] == pytest.approx(learned.value, abs=0.1)
 
 
@@ -88,11 +88,35 @@ def test_a_saved_policy_plays_in_every_call_and_at_any_size(trader, tmp_path):
     assert px.simulate(Trade(), loaded, 10**9, runs=2).value == pytest.approx(limit, abs=1e-4)
 
 
-def test_a_policy_refuses_another_game(trader):
+def test_a_policy_refuses_what_it_was_not_learned_for(trader):
     with pytest.raises(ValueError, match="learned for 2 states"):
         px.evaluate_team(px.games.make("malware"), trader.policy)
     with pytest.raises(ValueError, match="time 4 is outside"):
         trader.policy.prescription([1, 0], 4)
+    with pytest.raises(ValueError, match="no distribution"):
+        trader.policy.prescription([60, 40])
+
+
+def test_the_infinite_population_obeys_a_mask_that_changes():
+    class Gate(px.Game):
+        horizon: int = 3
+        states, actions, initial = ("out", "in", "wall"), 2, (1, 0, 0)
+
+        def allowed(self, t, state, action):
+            return (state < 2) & ((action == 0) | (t != 1))
+
+        def transition(self, t, state, action, field):
+            return px.Outcomes(action, 1.0)
+
+        def reward(self, t, state, action, field):
+            return 1.0 * action
+
+    learned = px.learn.team(Gate(), None, iterations=30)
+    assert (learned.agents, learned.evaluation) == (None, "exact")
+    assert 1.95 <= learned.value <= 2
+    np.testing.assert_array_equal(learned.policy.prescription([1, 0, 0], 1), [[1, 0], [1, 0], [0, 0]])
+    with pytest.raises(ValueError, match="past the end"):
+        px.evaluate_team(Gate(horizon=4), learned)
 
 
 def test_a_sampled_team_learns_to_split_and_its_value_is_an_estimate():

@@ -13,6 +13,9 @@ from populax._src.model.field import Field
 from populax._src.rl.networks import Dense
 from populax._src.teams.learning.codes import clock, observe, prescribe
 
+# Shares that are typed by hand may miss a sum of 1 by this much.
+_ROUNDING = 0.02
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class NetworkPolicy(Record):
@@ -32,30 +35,31 @@ class NetworkPolicy(Record):
     horizon: int | None
 
     def __call__(self, t: Any, state: Any, field: Field) -> Any:
-        return self._for_caller(lambda: self._prescription(t, field.states)[state], t, state, field)
+        rows = self.prescription(field.states, t)
+        return (jnp.asarray(rows) if _is_traced(state) else rows)[state]
 
     def prescription(self, states: Any, t: Any = 0) -> Any:
-        """Every state's probabilities, (S, A), when the agents' distribution is `states`."""
-        return self._for_caller(lambda: self._prescription(t, states), t, states)
-
-    def _prescription(self, t: Any, states: Any) -> jax.Array:
-        law, size = jnp.asarray(states, float), self.allowed.shape[1]
-        if law.shape != (size,):
-            raise ValueError(f"This policy was learned for {size} states, and is shown shape {law.shape}.")
-        if self.horizon and not isinstance(t, jax.core.Tracer) and not 0 <= t < self.horizon:
+        """Every state's probabilities, (S, A), when the agents' shares are `states`. NumPy, unless traced."""
+        if np.shape(states) != ((size := self.allowed.shape[1]),):
+            raise ValueError(
+                f"This policy was learned for {size} states, and is shown shape {np.shape(states)}."
+            )
+        if _is_traced(t) or _is_traced(states):
+            return self._compute(t, states)
+        law = np.asarray(states, dtype=np.float64)
+        if not (law.min() >= 0 and abs(law.sum() - 1) <= _ROUNDING):
+            raise ValueError(f"This policy reads each state's share of the agents. {law} is no distribution.")
+        if self.horizon and not 0 <= t < self.horizon:
             raise ValueError(f"The time {t} is outside this policy's 0 to {self.horizon - 1}.")
+        with jax.enable_x64(True), jax.ensure_compile_time_eval():
+            return np.array(self._compute(t, law))
+
+    def _compute(self, t: Any, states: Any) -> jax.Array:
+        # A table of the times, so that a game with a longer horizon is caught reading past its end.
         time = jnp.asarray(clock(self.horizon)[: self.horizon], float)[t if self.horizon else 0]
         allowed = jnp.asarray(self.allowed.mT, bool)[t if len(self.allowed) > 1 else 0]
-        logits = Dense(jnp.asarray(self.weights, float), self.layers)(observe(time, law))
-        return prescribe(logits, allowed, size).T
-
-    @staticmethod
-    def _for_caller(compute: Any, *given: Any) -> Any:
-        """Traced if the arguments are, and otherwise float64 NumPy."""
-        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(given)):
-            return compute()
-        with jax.enable_x64(True), jax.ensure_compile_time_eval():
-            return np.array(compute())
+        network = Dense(jnp.asarray(self.weights, float), self.layers)
+        return prescribe(network(observe(time, jnp.asarray(states, float))), allowed, len(states)).T
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -91,3 +95,7 @@ class LearnedTeam(GameResult):
     settings: dict[str, Any]
     returns: np.ndarray = table("iteration")
     elapsed: np.ndarray = table("iteration")
+
+
+def _is_traced(value: Any) -> bool:
+    return isinstance(value, jax.core.Tracer)
