@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import equinox as eqx
 import jax
@@ -14,12 +14,14 @@ from populax._src.engine.compiler import call
 from populax._src.engine.flow import PerPopulation
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import read_problem
+from populax._src.finite.agent import Agent
 from populax._src.finite.agents import Agents
 from populax._src.finite.faults import fault_among
 from populax._src.finite.reading import make_simulator, read_count, read_sizes, read_start
 from populax._src.model.errors import ModelError
 from populax._src.model.game import Game
 from populax._src.model.layout import Layout
+from populax._src.model.rules import Rule
 
 try:
     import gymnasium
@@ -51,15 +53,15 @@ class Observer(eqx.Module):
         return tuple(observe(own, agent.states) for own, agent in zip(state, simulator.agents, strict=True))
 
 
-class ParallelEnv(pettingzoo.ParallelEnv):
+class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
     """A game's N agents, for any library that speaks PettingZoo. All act at once, in one compiled step.
 
     Agents are named by population, as "blue_0" and "red_7", or "agent_0" in a plain game. An observation is a
-    vector: the agent's own state one-hot, each population's distribution, and with a horizon t / horizon. If the
-    model has `allowed`, it is a dict of that "observation" and an "action_mask". `state()` is the shared part.
+    vector: the agent's own state one-hot, each population's distribution, and t / horizon if there is one.
+    With `allowed`, it is a dict of that "observation" and an "action_mask". `state()` is the shared part.
 
-    Rewards are not discounted. At the horizon all agents terminate, and the last reward includes `discount` times
-    `terminal`. In a contest each Blue agent is paid the payoff, and each Red agent its negative.
+    Rewards are not discounted. At the horizon all agents terminate, and the last reward includes `discount`
+    times `terminal`. In a contest each Blue agent is paid the payoff, and each Red agent its negative.
 
     Args:
         game: a `px.TeamGame`, `px.Populations`, `px.Sampled` or a plain game; not one on a graphon.
@@ -68,7 +70,7 @@ class ParallelEnv(pettingzoo.ParallelEnv):
         observer: what the agents are shown, in place of that vector.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"name": "populax_v0", "render_modes": []}  # type: ignore[misc]
+    metadata: ClassVar[dict[str, Any]] = {"name": "populax_v0", "render_modes": []}
     render_mode = None
 
     def __init__(
@@ -78,15 +80,17 @@ class ParallelEnv(pettingzoo.ParallelEnv):
             self._problem = read_problem(game, tables=1, sampled=True)
             layout, self._observer = self._problem.layout, observer or Observer()
             self._sizes = _read_agents(layout, agents)
-            self._simulator: Any = make_simulator(self._problem, self._sizes, method="agents")
+            self._simulator = cast(Agents, make_simulator(self._problem, self._sizes, method="agents"))
         usual = layout.horizon or _USUAL_STEPS
         self._steps = read_count("steps", usual if steps is None else steps, most=layout.horizon or 10**15)
         self.discount = float(self._problem.design.discount)
         names = zip(layout.names or ["agent"], self._simulator.totals, strict=True)
         self._names = [[f"{name}_{number}" for number in range(total)] for name, total in names]
-        self.possible_agents, self.agents = list(itertools.chain(*self._names)), []
+        self.possible_agents = list(itertools.chain(*self._names))
+        self.agents: list[str] = []
         self.state_space = gymnasium.spaces.Box(0, 1, (layout.size + bool(layout.horizon),), np.float32)
-        self.observation_spaces, self.action_spaces = {}, {}
+        self.observation_spaces: dict[str, gymnasium.Space] = {}
+        self.action_spaces: dict[str, gymnasium.Space] = {}
         for index, (part, members) in enumerate(zip(layout.parts, self._names, strict=True)):
             self.observation_spaces |= dict.fromkeys(members, self._space(index))
             self.action_spaces |= {name: gymnasium.spaces.Discrete(part.actions.size) for name in members}
@@ -147,7 +151,8 @@ class ParallelEnv(pettingzoo.ParallelEnv):
         return self._generator.integers(2**32, size=2, dtype=np.uint32)
 
     def _observations(self, seen: PerPopulation, masks: Any) -> dict[str, Any]:
-        self._masks, shown = jax.device_get(masks), {}
+        self._masks = jax.device_get(masks)
+        shown: dict[str, Any] = {}
         for names, rows, flags in zip(self._names, map(np.array, seen), self._masks, strict=True):
             if flags is not None:
                 pairs = zip(rows, flags.astype(np.int8), strict=True)
@@ -155,7 +160,7 @@ class ParallelEnv(pettingzoo.ParallelEnv):
             shown |= zip(names, rows, strict=True)
         return shown
 
-    def _read_actions(self, actions: Mapping[str, Any]) -> PerPopulation:
+    def _read_actions(self, actions: Mapping[str, Any]) -> tuple[np.ndarray, ...]:
         chosen = []
         for names, part, mask in zip(self._names, self._problem.layout.parts, self._masks, strict=True):
             own = np.array([actions.get(name) for name in names])
@@ -176,9 +181,10 @@ class ParallelEnv(pettingzoo.ParallelEnv):
             self._names, map(np.asarray, rewards), self._simulator.agents, strict=True
         ):
             if "step" in agent.rules and np.isnan(own[:, 0]).any():
+                name = names[np.isnan(own[:, 0]).argmax()]
                 return ModelError(
-                    f"{self._problem.layout.name}.step at t={self._t} gave {names[np.isnan(own[:, 0]).argmax()]} "
-                    "a state out of range or a reward that is not finite, or read past the end of an array."
+                    f"{self._problem.layout.name}.step at t={self._t} gave {name} a state out of range or a "
+                    "reward that is not finite, or read past the end of an array."
                 )
         is_final = np.isfinite(np.concatenate(rewards)[:, 0]).all()
         counts = call(Agents.counts, self._simulator, later if is_final else self._state)
@@ -213,14 +219,16 @@ def _reset(simulator: Agents, observer: Observer, start: PerPopulation | None, k
     return state, _seen(simulator, observer, jnp.array(0), state)
 
 
+def _moving_rule(agent: Agent) -> Rule:
+    return agent.rules["step" if "step" in agent.rules else "transition"]
+
+
 def _step(simulator: Agents, observer: Observer, t: Array, state: Any, actions: Any, key: Array) -> Any:
-    """The next state; each agent's reward and terminal reward, (N, 2); the counts by action; and what is seen."""
+    """The next state, each agent's reward and terminal reward (N, 2), the counts by action, and the view."""
     world = simulator.world
     joints = tuple(
-        jnp.zeros((1, *agent.rules.get("step", agent.rules.get("transition")).shape), int)
-        .at[0, action, own]
-        .add(1)  # type: ignore[union-attr]
-        for agent, own, action in zip(simulator.agents, state, actions, strict=True)
+        jnp.zeros((1, *rule.shape), int).at[0, action, own].add(1)
+        for rule, own, action in zip(map(_moving_rule, simulator.agents), state, actions, strict=True)
     )
     fields = jax.tree.map(lambda leaf: leaf[0], simulator.seen(simulator.counts(state), joints))
 

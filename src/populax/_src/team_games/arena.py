@@ -10,12 +10,13 @@ import numpy as np
 from jax import Array
 
 from populax._src.engine.compiler import call
-from populax._src.engine.diagnosis import fault_at, find_fault
 from populax._src.engine.flow import advance
-from populax._src.engine.given_policy import check_choices, read_policy
 from populax._src.engine.problem import Problem, read_problem
 from populax._src.engine.world import World
-from populax._src.model.blueprint import read_distribution, trace_in
+from populax._src.finite.counts import Limit
+from populax._src.finite.faults import constant_fault, fault_among
+from populax._src.finite.play import Play
+from populax._src.model.blueprint import trace_in
 from populax._src.model.errors import ModelError
 from populax._src.model.field import Field
 from populax._src.model.layout import Layout, read_layout
@@ -40,7 +41,8 @@ class Arena(eqx.Module):
 
     @property
     def initial(self) -> Pair:
-        return tuple(team.initial[0] for team in self.world.populations)
+        """On the host."""
+        return tuple(np.asarray(team.initial)[0] for team in self.world.populations)
 
     def pay(self, t: Any, laws: Pair) -> Array:
         """Blue's payment at time t, discounted to time 0."""
@@ -85,10 +87,11 @@ class Spot(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Contest:
-    """A checked `TeamGame`."""
+    """A checked `TeamGame`, and any given policies, in which a fault may lie too."""
 
     problem: Problem
     arena: Arena
+    plays: tuple[Play, ...] = ()
 
     @property
     def layout(self) -> Layout:
@@ -107,14 +110,6 @@ class Contest:
         if self.reads_joint:
             raise ModelError(f"{what} needs moves that do not read `field.joint`. Use {instead}.")
 
-    def read_laws(self, given: Any, what: str) -> Pair:
-        """Two checked distributions, from a pair or a dict."""
-        try:
-            parts = zip(both(given, what), self.layout.parts, strict=True)
-            return tuple(read_distribution(law, part.states) for law, part in parts)
-        except ModelError as error:
-            raise ValueError(f"In {what}, a team's distribution is not one: {error}") from error
-
     def fault(self, spot: Spot) -> ValueError:
         """The error that names what is not finite at a spot."""
         t, laws = int(spot.t), tuple(map(np.asarray, spot.laws))
@@ -125,19 +120,19 @@ class Contest:
                 f"The payoff at t={t} is not finite, or reads past the end of an array. It is paid at t = 0 to "
                 f"{self.arena.horizon}; if it takes the log of a share, write `log(x + 1e-12)`. {where}"
             )
-        choices = None if spot.choices is None else with_classes(spot.choices)
+        limit, states = Limit(self.arena.world), with_classes(laws)
         try:
-            if choices is not None:
-                check_choices(self.problem, t, choices)
+            for play in self.plays:
+                play.check(self.problem, limit, t, states)
         except ValueError as error:
             return ValueError(f"{error} {where}")
-        fields = call(World.fields, self.arena.world, with_classes(laws), choices)
-        used = [law[None, None] > 0 for law in laws]
-        fault = fault_at(self.problem, t, fields, used) or fault_at(self.problem, t, fields)
-        return ModelError(f"{fault or f'The model gives numbers that are not finite at t={t}.'} {where}")
+        joints = spot.choices and tuple(
+            law * choice for law, choice in zip(states, with_classes(spot.choices), strict=True)
+        )
+        return ModelError(f"{fault_among(self.problem, limit, t, states, joints)} {where}")
 
 
-def read_sizes(game: Any, what: str) -> Layout:
+def contest_layout(game: Any, what: str) -> Layout:
     """The layout of a contest, which takes no memory to read."""
     if not isinstance(game, TeamGame):
         raise ValueError(f"{what} takes a px.TeamGame(blue, red, payoff), not {type(game).__name__}.")
@@ -146,14 +141,14 @@ def read_sizes(game: Any, what: str) -> Layout:
 
 def read_contest(game: Any, what: str) -> Contest:
     """Trace, check and build a contest."""
-    layout = read_sizes(game, what)
+    layout = contest_layout(game, what)
     payoff = trace_in(layout, layout.parts[0], "The payoff", _payoff, game.payoff, acts=False, sees_joint=False)
     problem = read_problem(game, tables=8)
     if not jax.tree.leaves(game.payoff):  # A payoff that holds a team may be the only reader of its parameters.
         for team, blueprint in zip((game.blue, game.red), problem.design.blueprints, strict=True):
             lint(team, blueprint)
     if not all(team.is_sound for team in problem.world.populations):
-        raise find_fault(problem, read_policy(problem, "uniform")) or ModelError("The model has a fault.")
+        raise constant_fault(problem)
     return Contest(problem, Arena(problem.world, payoff))
 
 

@@ -23,18 +23,12 @@ class Backup(eqx.Module):
 
     arena: Arena
     t: Any
-
-    @property
-    def cost(self) -> float:
-        """About how many numbers are read at one point."""
-        return 1
+    cost: float = eqx.field(static=True, default=1, kw_only=True)
+    """About how many numbers are read at one point."""
 
     @abc.abstractmethod
     def prepared(self) -> Callable[[Pair], Array]:
         """The function, once all that the points share is done. It gives NaN where there is a fault."""
-
-    def spot(self, laws: Pair) -> Spot:
-        return Spot(self.t, laws)
 
 
 class Payment(Backup):
@@ -55,7 +49,7 @@ def tabulate(contest: Contest, backup: Backup, points: Pair) -> np.ndarray:
         laws = tuple(own[place.reshape(batches, batch)] for own, place in zip(points, places, strict=True))
         values = np.asarray(call(_block, backup, laws, np.int64(-(-count // batch))))
         for where in np.argwhere(np.isnan(values))[:1]:
-            raise contest.fault(backup.spot(tuple(law[where[0], where[1]] for law in laws)))
+            raise contest.fault(Spot(backup.t, tuple(law[where[0], where[1]] for law in laws)))
         blocks.append(values.reshape(-1, *values.shape[2:])[:count])
     return np.concatenate(blocks).reshape(*shape, *blocks[0].shape[1:])
 

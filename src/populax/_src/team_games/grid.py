@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from populax._src.engine.count_space import count_size, count_vectors
@@ -21,8 +22,8 @@ from populax._src.engine.world import keep
 from populax._src.model.layout import Layout
 from populax._src.model.spaces import is_count
 from populax._src.model.team_game import SIGNS
-from populax._src.team_games.arena import SIDES, Arena, Pair
-from populax._src.team_games.backups import Backup
+from populax._src.team_games.arena import SIDES, Arena, Contest, Pair
+from populax._src.team_games.backups import Backup, Payment, tabulate
 from populax._src.team_games.reachable import Reachable, count_corners, count_walls
 
 # Multiples of 6, and their halves, hold the thirds at which many equilibria lie.
@@ -94,11 +95,6 @@ class MaxMin(Backup):
 
     grids: Grids
     tables: Pair
-    reads: float = eqx.field(static=True)
-
-    @property
-    def cost(self) -> float:
-        return self.reads
 
     def prepared(self) -> Callable[[Pair], Array]:
         is_interval = [self.grids.points[1 - side].shape[1] == 2 for side in SIDES]
@@ -110,6 +106,26 @@ class MaxMin(Backup):
             return jnp.stack(later) + jnp.array(SIGNS) * self.arena.pay(self.t, laws)
 
         return values
+
+
+def backward_pass(
+    contest: Contest, grids: Grids, start: Pair, backup: Callable[[Any, Pair], Backup]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The payoff that each side gets from the start, and its tables for the times 1 to T: (2, T, M, M').
+
+    `backup(t, tables)` gives what each side gets, in its own sign, from such tables for the next time.
+    """
+    horizon = contest.arena.horizon
+    tables = np.empty((2, horizon, *map(len, grids.points)))
+    tables[:, -1] = tabulate(contest, Payment(contest.arena, np.int64(horizon)), grids.points)
+    for t in reversed(range(horizon)):
+        points = grids.points if t else tuple(np.asarray(law)[None] for law in start)
+        values = np.array(SIGNS) * tabulate(
+            contest, backup(np.int64(t), (tables[0, t], -tables[1, t].T)), points
+        )
+        if t:
+            tables[:, t - 1] = np.moveaxis(values, -1, 0)
+    return values.ravel() + 0.0, tables
 
 
 def _over_intervals(columns: Array) -> Callable[[Array], Array]:
@@ -141,17 +157,24 @@ def reads_to_choose(layout: Layout, resolution: int, *, against_all: bool) -> in
         size, answers = count_size(resolution, states), count_size(resolution, other.states.size)
         corners = states * count_corners(states, actions)
         total += count_walls(states, actions) * (size + states**2 * actions) + corners * states**2
-        total += corners * 2 * answers + size * (2 if other.states.size == 2 else answers) if against_all else 0
+        total += (
+            corners * 2 * answers + size * (2 if other.states.size == 2 else answers)
+            if against_all
+            else size * other.states.size
+        )
     return total
 
 
 def usual_resolution(layout: Layout, reads: Callable[[int], float]) -> int:
     """The finest grid that takes a second or two, if each point takes `reads(resolution)`; at least 6."""
-    for resolution in _DEFAULT_RESOLUTIONS:
-        points = grid_points(layout, resolution)
-        if points <= _USUAL_POINTS and grid_work(layout, resolution, reads(resolution)) <= _USUAL_WORK:
-            break
-    return resolution
+    usual = (resolution for resolution in _DEFAULT_RESOLUTIONS if is_usual(layout, resolution, reads))
+    return next(usual, _DEFAULT_RESOLUTIONS[-1])
+
+
+def is_usual(layout: Layout, resolution: int, reads: Callable[[int], float]) -> bool:
+    """Whether a grid takes a second or two at most."""
+    is_small = grid_points(layout, resolution) <= _USUAL_POINTS
+    return is_small and grid_work(layout, resolution, reads(resolution)) <= _USUAL_WORK
 
 
 def grid_work(layout: Layout, resolution: int, reads: float) -> float:

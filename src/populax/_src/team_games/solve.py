@@ -8,11 +8,11 @@ import numpy as np
 
 from populax._src.engine.problem import about
 from populax._src.model.team_game import TeamGame
-from populax._src.team_games.arena import Contest, read_contest, read_sizes
-from populax._src.team_games.backups import Payment, tabulate
+from populax._src.team_games.arena import Contest, contest_layout, read_contest
 from populax._src.team_games.grid import (
     Grids,
     MaxMin,
+    backward_pass,
     read_resolution,
     reads_to_choose,
     require_small_grid,
@@ -44,7 +44,7 @@ def solve_team_game(contest: TeamGame, resolution: int | None = None) -> TeamGam
     """
     began = time.perf_counter()
     with jax.enable_x64(True):
-        layout = read_sizes(contest, "px.solve_team_game")
+        layout = contest_layout(contest, "px.solve_team_game")
         reads = functools.partial(reads_to_choose, layout, against_all=True)
         resolution = usual_resolution(layout, reads) if resolution is None else read_resolution(resolution)
         require_small_grid(layout, resolution, reads(resolution), "px.learn.team_game")
@@ -65,17 +65,8 @@ def solve_team_game(contest: TeamGame, resolution: int | None = None) -> TeamGam
 
 
 def _solve(contest: Contest, resolution: int) -> tuple[np.ndarray, np.ndarray]:
-    """The lower and upper value at the start, and their tables for the times 1 to T, (2, T, M, M')."""
     arena, grids = contest.arena, Grids(contest.sizes, resolution)
-    reads = reads_to_choose(contest.layout, resolution, against_all=True)
-    tables = np.empty((2, arena.horizon, *map(len, grids.points)))
-    tables[:, -1] = tabulate(contest, Payment(arena, np.int64(arena.horizon)), grids.points)
-    for t in reversed(range(arena.horizon)):
-        points = grids.points if t else tuple(np.asarray(team.initial) for team in arena.world.populations)
-        own = tabulate(
-            contest, MaxMin(arena, np.int64(t), grids, (tables[0, t], -tables[1, t].T), reads), points
-        )
-        values = np.stack([own[..., 0], -own[..., 1]])
-        if t:
-            tables[:, t - 1] = values
-    return values.ravel() + 0.0, tables
+    cost = reads_to_choose(contest.layout, resolution, against_all=True)
+    return backward_pass(
+        contest, grids, arena.initial, lambda t, tables: MaxMin(arena, t, grids, tables, cost=cost)
+    )

@@ -67,4 +67,9 @@ class Coordinator(eqx.Module, Strategy):
         return self.grids.best_choices(self.arena, self.side, t, menus[self.side], worth)
 
     def _described(self) -> tuple[str, int, tuple[int, ...], Any]:
-        return TEAMS[self.side], self.arena.horizon, tuple(map(len, self.arena.initial)), self
+        return (
+            TEAMS[self.side],
+            self.arena.horizon,
+            tuple(points.shape[1] for points in self.grids.points),
+            self,
+        )

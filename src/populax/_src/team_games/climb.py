@@ -1,0 +1,81 @@
+"""A reply to a fixed policy, by gradient ascent through the flow of infinite teams. It need not be the best."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from populax._src.engine.budget import Budget
+from populax._src.engine.compiler import call
+from populax._src.engine.driver import Task, begin, drive
+from populax._src.model.layout import Layout
+from populax._src.team_games.arena import SIDES, Arena, Contest, Pair
+from populax._src.team_games.players import Path, Schedule, deviating, play_out
+
+# With so small an epsilon, the unit of the payoff does not matter.
+_ADAM = optax.scale_by_adam(b2=0.99, eps=1e-30)
+_RATE, _DEVIATION = 0.2, 2.0
+# The best reply is often a deterministic one, which logits only approach. The last step multiplies them.
+_SHARPENING = 8.0
+
+
+class _State(NamedTuple):
+    logits: Pair
+    memory: Any
+
+
+class Climb(Task):
+    """Several tries at once. A candidate is both teams' logits, (tries, T, A, S); only `side`'s are used."""
+
+    arena: Arena
+    players: Pair
+    start: Pair
+    side: Any
+    steps: Any
+
+    def init(self, start: Pair) -> tuple[_State, Pair]:
+        return _State(start, _ADAM.init(start)), start
+
+    def propose(self, state: _State) -> Pair:
+        factor = jnp.where(state.memory.count == self.steps, _SHARPENING, 1.0)
+        return tuple(factor * logits for logits in state.logits)
+
+    def step(self, state: _State, candidate: Pair, tol: Any = None) -> tuple[_State, Array, Any]:
+        def gain(logits: Pair) -> Array:
+            return (1 - 2 * self.side) * self.path(logits).value
+
+        gains, slopes = jax.vmap(jax.value_and_grad(gain))(candidate)
+        # A model may have no derivative at an empty state.
+        change, memory = _ADAM.update(
+            jax.tree.map(lambda x: jnp.where(jnp.isfinite(x), x, 0), slopes), state.memory
+        )
+        return _State(jax.tree.map(lambda x, dx: x + _RATE * dx, candidate, change), memory), -gains.max(), 0
+
+    def path(self, logits: Pair) -> Path:
+        replies = tuple(Schedule(logits[side], self.arena, side) for side in SIDES)
+        return play_out(self.arena, deviating(self.side, replies, self.players), self.start)
+
+    def paths(self, logits: Pair) -> Path:
+        return jax.vmap(self.path)(logits)
+
+
+def first_tries(layout: Layout, generator: np.random.Generator, tries: int) -> Pair:
+    """The uniform policy's logits, then random ones."""
+    scales = _DEVIATION * (np.arange(tries) > 0)[:, None, None, None]
+    shapes = ((tries, layout.horizon or 1, part.actions.size, part.states.size) for part in layout.parts)
+    return tuple(scales * generator.normal(size=shape) for shape in shapes)
+
+
+def climb(contest: Contest, task: Climb, tries: Pair) -> tuple[float, np.ndarray]:
+    """The payoff of the best reply that is found, and its choices, (T, A, S)."""
+    run = begin(task, tries, -np.inf)
+    drive([run], Budget(int(task.steps)))
+    paths = call(Climb.paths, task, run.loop.best if run.faulty is None else run.faulty)
+    if run.faulty is not None:
+        raise contest.fault(call(Path.spot, paths))
+    values = np.asarray(paths.payments).sum(axis=-1)
+    best = (values * (1 - 2 * task.side)).argmax()
+    return float(values[best]), np.asarray(paths.choices[task.side])[best]

@@ -1,0 +1,1 @@
+"""Training both teams of a contest, or one against a frozen other."""
