@@ -1,17 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench
+.PHONY: demo test manual pictures bench
 
 demo: .venv/installed
 	$(BIN)/populax solve examples/commute.py:Commute --progress
 
-test: .venv/installed
+test: manual
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+manual: .venv/installed
+	$(BIN)/mkdocs build --strict
+
+pictures: .venv/installed
+	$(BIN)/python docs/pictures/draw.py
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -1,5 +1,5 @@
 import os
-import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,16 +8,11 @@ import populax as px
 from populax._src.engine import checkpoints
 from tests.models import Epidemic, variant
 
+pytestmark = pytest.mark.filterwarnings("ignore::populax.ConvergenceWarning")
+
 
 class KilledError(Exception):
     pass
-
-
-@pytest.fixture(autouse=True)
-def write_at_every_chunk(monkeypatch):
-    monkeypatch.setattr(checkpoints, "_LEAST_PAUSE", 0)
-    monkeypatch.setattr(checkpoints, "_PAUSE_FACTOR", 0)
-    warnings.simplefilter("ignore", px.ConvergenceWarning)
 
 
 def dying_after(chunks):
@@ -31,6 +26,7 @@ def dying_after(chunks):
     return watch
 
 
+@mock.patch.multiple(checkpoints, _LEAST_PAUSE=0, _PAUSE_FACTOR=0)
 def through_kills(call, seed):
     """The result of a call that is killed again and again, and how often that was."""
     random, kills = np.random.default_rng(seed), 0

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import populax as px
+from tests.engine.test_checkpoints import through_kills
 from tests.online.reference import errors, target_of
 
 SIS = px.games.make("sis-graphon", labels=10)
@@ -139,3 +140,11 @@ def test_a_fault_is_named_where_an_agent_meets_it(game, message):
 def test_a_bad_option_is_named(options):
     with pytest.raises(ValueError, match=f"`{next(iter(options))}"):
         px.learn.graphon(SIS, **options)
+
+
+def test_a_killed_run_ends_as_an_unbroken_one(tmp_path):
+    resumed, kills = through_kills(
+        lambda watch: px.learn.graphon(SIS, **QUICK, checkpoint=tmp_path / "run", progress=watch), seed=0
+    )
+    assert kills
+    np.testing.assert_array_equal(resumed.policy, px.learn.graphon(SIS, **QUICK).policy)

@@ -21,6 +21,7 @@ def graphon(
     backup: Annotated[str, typer.Option(help="soft, expected, or with no horizon sarsa.")] = "soft",
     seed: common.Seed = 0,
     max_seconds: common.MaxSeconds = None,
+    checkpoint: common.Checkpoint = None,
     out: common.Out = None,
     progress: common.ShowProgress = None,
     as_json: common.AsJson = False,
@@ -40,5 +41,6 @@ def graphon(
             seed=seed,
             max_seconds=max_seconds,
             progress=progress,
+            checkpoint=checkpoint,
         )
     common.finish(learned, out, as_json=as_json, converged=learned.status == "finished")

@@ -26,6 +26,8 @@ def read_assignments(assignments: list[str] | None) -> dict[str, Any]:
 
 
 def _read_value(text: str) -> Any:
+    if text.startswith("..."):  # A map drawn in text, and not Python's Ellipsis.
+        return text
     for parse in (ast.literal_eval, json.loads):
         try:
             return None if text.lower() == "none" else parse(text)

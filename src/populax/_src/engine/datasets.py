@@ -65,7 +65,7 @@ def as_dataset(record: Record) -> xarray.Dataset:
 
 def _dimensions(entry: Entry, *, has_labels: bool) -> list[str]:
     dimensions = list(entry.dimensions or ())
-    for optional in ("step", "time") if has_labels else ("label", "step", "time"):
+    for optional in ("trial", *["label"] * (not has_labels), "step", "time"):
         if len(dimensions) > entry.value.ndim and optional in dimensions:
             dimensions.remove(optional)
     return [qualified(entry.population, name) if name in _OWN_DIMENSIONS else name for name in dimensions]

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+import os
+from populax._src.engine.journal import checkpointing
 from populax._src.engine.budget import Budget, require_amount
 from populax._src.engine.compiler import call
 from populax._src.engine.driver import begin, drive
@@ -42,6 +44,7 @@ def graphon(
     seed: int = 0,
     max_seconds: float | None = None,
     progress: Watcher = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Learned:
     """Learn the entropy-regularised equilibrium online, from samples of one agent's steps.
 
@@ -60,6 +63,7 @@ def graphon(
         seed: the same seed gives the same result on a CPU.
         max_seconds: stop after this long, with a warning, and return what has been learned.
         progress: True for a bar on stderr, or a function of `px.Progress`, whose measure is the drift.
+        checkpoint: a file in which the run keeps its state. The same call goes on from it, to the same end.
 
     Raises:
         ModelError: if an agent meets a fault in the model, or the final evaluation does.
@@ -77,7 +81,17 @@ def graphon(
         problem = read_problem(game, tables=_TABLES * len(backups), sampled=True)
         task = _task(problem, backups, temperature, epochs, episodes, seed)
         run = begin(task, None, -math.inf)
-        with budget.catching_interrupt():
+        settings = {
+            "temperature": temperature,
+            "epochs": epochs,
+            "episodes": episodes,
+            "backup": backup,
+            "seed": seed,
+        }
+        with (
+            checkpointing(budget, checkpoint, "learn.graphon", problem, **settings),
+            budget.catching_interrupt(),
+        ):
             drive([run], budget)
         state = jax.device_get(run.loop.state)
         if run.status == Status.FAULT:
