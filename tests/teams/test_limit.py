@@ -159,6 +159,16 @@ def test_a_declaration_is_tested_and_does_not_outlive_its_reward():
             is_concave(read_problem(variant(concave_team_reward=True, reward=reward), 1))
 
 
+def test_a_forbidden_action_spoils_no_gradient():
+    def reward(self, t, state, action, field):
+        return self.slope * jnp.sqrt(field.joint[0, 0] - 2 * action)
+
+    game = variant(
+        Roads, reward=reward, allowed=lambda self, t, state, action: action == 0, concave_team_reward=True
+    )
+    assert px.solve_team(game).bound == pytest.approx(1)
+
+
 def test_a_fault_on_the_way_to_the_optimum_is_named():
     def reward(self, t, state, action, field):
         return self.slope * action + 0 * jnp.sqrt(0.9 - field.joint[0, 1])

@@ -22,6 +22,7 @@ from populax._src.engine.world import Population, World, keep
 from populax._src.model.errors import ModelError
 from populax._src.model.field import Field
 from populax._src.model.program import Program
+from populax._src.model.rules import for_gradients
 
 _DECLARATION = "concave_team_reward"
 _MOST_ENTRIES, _MOST_HESSIAN_WORK = 2**22, 1e10
@@ -55,7 +56,9 @@ def is_concave(problem: Problem) -> bool:
     if len(times) * size**2 > _MOST_ENTRIES or len(times) * size**3 > _MOST_HESSIAN_WORK:
         return is_declared
     weights = np.random.default_rng(0).exponential(size=(len(times), flat.actions, flat.size))
-    if all(_curves_down(*pair) for pair in jax.device_get(call(_hessians, world, times, weights))):
+    if all(
+        _curves_down(*pair) for pair in jax.device_get(call(_hessians, for_gradients(world), times, weights))
+    ):
         return True
     if is_declared:
         raise ModelError(

@@ -16,6 +16,7 @@ from populax._src.engine.given_policy import read_policy
 from populax._src.engine.problem import Problem, on_host
 from populax._src.engine.world import Policy, World
 from populax._src.model.errors import ModelError
+from populax._src.model.rules import for_gradients
 from populax._src.teams.adjoint import Ascent
 from populax._src.teams.concavity import is_concave
 from populax._src.teams.evaluate import in_the_limit
@@ -46,12 +47,12 @@ def climb(
 ) -> Climbed:
     """Ascend from a grid's plan, if there is one, and unless the problem is concave from other starts too."""
     finite = cut(problem, TABLES)
-    is_proven = is_concave(problem)
+    ascent, is_proven = Ascent(for_gradients(finite.world)), is_concave(problem)
     best: Run | None = None
     for start in _starts(finite, grid, 0 if is_proven else restarts, seed):
         if budget.verdict():
             break
-        run = begin(Ascent(finite.world), start, 0.0)
+        run = begin(ascent, start, 0.0)
         drive([run], budget, most=1)
         if best is None:
             _require_sound(finite, run)

@@ -67,11 +67,8 @@ def solve_team(
         ValueError: if the problem is too large for the method, with its size and the alternatives.
         ModelError: if the model has a fault wherever the planner looks.
     """
-    budget, agents, lattice = (
-        Budget(max_iterations, max_seconds),
-        read_agents(agents),
-        _read_lattice(prescriptions),
-    )
+    budget = Budget(max_iterations, max_seconds)
+    agents, lattice = read_agents(agents), _read_lattice(prescriptions)
     tolerance = Tolerance(None if tol is None else require_amount("tol", tol))
     resolution = None if resolution is None else read_count("resolution", resolution)
     restarts, seed = read_count("restarts", restarts, least=0), read_seed(seed)
