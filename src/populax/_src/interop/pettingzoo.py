@@ -18,6 +18,7 @@ from populax._src.finite.agent import Agent
 from populax._src.finite.agents import Agents
 from populax._src.finite.faults import fault_among
 from populax._src.finite.reading import make_simulator, read_count, read_sizes, read_start
+from populax._src.independent import channels
 from populax._src.model.errors import ModelError
 from populax._src.model.game import Game
 from populax._src.model.layout import Layout
@@ -53,6 +54,18 @@ class Observer(eqx.Module):
         return tuple(observe(own, agent.states) for own, agent in zip(state, simulator.agents, strict=True))
 
 
+class _ThroughChannel(Observer):
+    """Each agent is shown one number: the row of its table in `px.learn.independent`."""
+
+    channel: channels.Observer
+
+    def space(self, layout: Layout, population: int) -> gymnasium.Space:
+        return gymnasium.spaces.Discrete(layout.size * self.channel.signals)
+
+    def __call__(self, simulator: Agents, t: Array, state: PerPopulation) -> PerPopulation:
+        return (self.channel(state[0], simulator.counts(state)[0][0]).astype(jnp.int64),)
+
+
 class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
     """A game's N agents, for any library that speaks PettingZoo. All act at once, in one compiled step.
 
@@ -68,19 +81,32 @@ class ParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
         agents: their total, which is split by mass, or each population's number in a dict or a tuple.
         steps: where an episode is truncated; by default at the horizon, or without one at 1000.
         observer: what the agents are shown, in place of that vector.
+        observe: or a channel, as in `px.learn.independent`, for a game of one population. An observation is
+            then a number.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"name": "populax_v0", "render_modes": []}
     render_mode = None
 
     def __init__(
-        self, game: Game, agents: Any = 100, steps: int | None = None, observer: Observer | None = None
+        self,
+        game: Game,
+        agents: Any = 100,
+        steps: int | None = None,
+        observer: Observer | None = None,
+        *,
+        observe: Any = None,
     ) -> None:
         with jax.enable_x64(True):
             self._problem = read_problem(game, tables=1, sampled=True)
             layout, self._observer = self._problem.layout, observer or Observer()
             self._sizes = _read_agents(layout, agents)
             self._simulator = cast(Agents, make_simulator(self._problem, self._sizes, method="agents"))
+            if observe is not None:
+                if observer is not None:
+                    raise ValueError("Give `observer` or `observe`, not both.")
+                states, channel = layout.plain("`observe`").states, channels.read_channel(observe, game)
+                self._observer = _ThroughChannel(channel.observer(states, *self._simulator.totals))
         usual = layout.horizon or _USUAL_STEPS
         self._steps = read_count("steps", usual if steps is None else steps, most=layout.horizon or 10**15)
         self.discount = float(self._problem.design.discount)

@@ -1,18 +1,18 @@
 """`px.learn.graphon`: an equilibrium from samples of single agents."""
 
 import math
+import os
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-import os
-from populax._src.engine.journal import checkpointing
 from populax._src.engine.budget import Budget, require_amount
 from populax._src.engine.compiler import call
 from populax._src.engine.driver import begin, drive
 from populax._src.engine.given_policy import masks_of
+from populax._src.engine.journal import checkpointing
 from populax._src.engine.problem import Problem, about, from_engine, read_problem
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.status import Status
