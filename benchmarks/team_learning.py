@@ -32,7 +32,7 @@ PEER_SETTINGS = {
 LEAST = {"demand-response": (-1.0, -0.96), "malware": (-3.90, -3.89)}
 
 
-def train_cold(seed):
+def train(seed):
     """One training in this process, timed from the call to the last update, as the peer's is."""
     game, learn, marks = px.games.make("demand-response"), px.learn.team, [time.process_time()]
     learned = learn(
@@ -53,8 +53,10 @@ def cells(run):
 def team_learning_speed():
     title = f"Time to a value of {GOAL:.2f} on demand response, compilation included"
     heading(title, "PPO of", "Value", "Steps", "Processor", "Wall", "Wall ratio")
-    ours = medians([run_json(sys.executable, "-m", __name__, str(seed)) for seed in SEEDS])
+    pairs = [run_json(sys.executable, "-m", __name__, str(seed)) for seed in SEEDS]
+    ours, again = map(medians, zip(*pairs, strict=True))
     row("populax", *cells(ours), target("populax's PPO reaches the goal", ours["value"] >= GOAL))
+    row("populax, already compiled", *cells(again), "")
     for name, (environments, settings) in PEER_SETTINGS.items():
         arguments = {"goal": GOAL, "cap": PEER_CAP, "environments": environments, "settings": settings}
         seeds = SEEDS if settings else SEEDS[:1]
@@ -88,4 +90,4 @@ def team_learning_values():
 SUITES = [team_learning_speed, team_learning_values]
 
 if __name__ == "__main__":
-    print(json.dumps(train_cold(int(sys.argv[1]))))
+    print(json.dumps([train(int(sys.argv[1])) for _ in range(2)]))

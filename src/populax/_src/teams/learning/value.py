@@ -1,4 +1,4 @@
-"""What a learned policy is worth. The true model is used here, and only here."""
+"""What a learned policy is worth in the true model, of which the learner saw only samples."""
 
 import math
 from typing import Any
