@@ -21,6 +21,13 @@ if TYPE_CHECKING:
     from populax._src.finite.results import NashGap as NashGap
     from populax._src.finite.results import Simulation as Simulation
     from populax._src.finite.simulate import simulate as simulate
+    from populax._src.independent.results import IndependentLearning as IndependentLearning
+    from populax._src.inverse.calibrate import calibrate as calibrate
+    from populax._src.inverse.design import design as design
+    from populax._src.inverse.results import Calibration as Calibration
+    from populax._src.inverse.results import Intervention as Intervention
+    from populax._src.inverse.results import Sensitivity as Sensitivity
+    from populax._src.inverse.sensitivity import sensitivity as sensitivity
     from populax._src.model.errors import ConvergenceWarning as ConvergenceWarning
     from populax._src.model.errors import DataError as DataError
     from populax._src.model.errors import ModelError as ModelError
@@ -39,10 +46,13 @@ if TYPE_CHECKING:
     from populax._src.nash.solve import solve as solve
     from populax._src.roads.results import Assignment as Assignment
     from populax._src.roads.solve import roads as roads
+    from populax._src.team_games.results import LearnedTeamGame as LearnedTeamGame
+    from populax._src.team_games.results import TeamGameEvaluation as TeamGameEvaluation
     from populax._src.team_games.results import TeamGameSolution as TeamGameSolution
     from populax._src.team_games.solve import solve_team_game as solve_team_game
     from populax._src.teams.anarchy import price_of_anarchy as price_of_anarchy
     from populax._src.teams.evaluate import evaluate_team as evaluate_team
+    from populax._src.teams.learned import LearnedTeam as LearnedTeam
     from populax._src.teams.results import PriceOfAnarchy as PriceOfAnarchy
     from populax._src.teams.results import TeamEvaluation as TeamEvaluation
     from populax._src.teams.results import TeamSolution as TeamSolution
@@ -86,6 +96,7 @@ else:
             "Intervention": "inverse.results",
             "Calibration": "inverse.results",
             "IndependentLearning": "independent.results",
+            "LearnedTeam": "teams.learned",
             "load": "engine.result_file",
             "Evaluation": "engine.game_result",
             "Solution": "engine.game_result",
