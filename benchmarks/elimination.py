@@ -37,7 +37,10 @@ def measure_published(runs):
         cpu_seconds(px.learn.eliminate, models, models[truth], seed=seed)
         for seed, truth in [(0, TRUTHS[0]), *enumerate(TRUTHS[:runs])]
     )
-    memory, iterations = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, px.solve(models[0], tol=5e-4).iterations
+    memory, iterations = (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+        px.solve(models[0], tol=5e-4).iterations,
+    )
     return {"cold": first, "warm": np.mean(later), "GiB": memory / 2**20, "iterations": iterations}
 
 
@@ -52,7 +55,9 @@ def products_of_one_equilibrium(plain, iterations):
 def elimination():
     runs, plain = 10, Plain(px.games.model_class("linear-style"))
     found = run_json(sys.executable, "-m", "benchmarks.elimination", str(runs))
-    baseline = np.mean([cpu_seconds(plain.eliminate, truth, seed=seed) for seed, truth in enumerate(TRUTHS[:runs])])
+    baseline = np.mean(
+        [cpu_seconds(plain.eliminate, truth, seed=seed) for seed, truth in enumerate(TRUTHS[:runs])]
+    )
     products = cpu_seconds(products_of_one_equilibrium, plain, found["iterations"])
     is_fast = baseline >= 10 * found["warm"] or found["warm"] <= 2 * products
     columns = "First call", "Later", "NumPy", "Matrix products", "NumPy / later", "Peak memory"
@@ -67,10 +72,17 @@ def elimination():
     px.learn.eliminate(infection_grid(), truth, tol=0.01)
     for side in (50, 100, 200):
         seconds = np.mean(
-            [cpu_seconds(px.learn.eliminate, infection_grid(side, side), truth, 0.01, seed=seed) for seed in range(3)]
+            [
+                cpu_seconds(px.learn.eliminate, infection_grid(side, side), truth, 0.01, seed=seed)
+                for seed in range(3)
+            ]
         )
         each.append(seconds / side**2)
-        row(f"{side**2:,}", duration(seconds), duration(each[-1]) + target("linear grids", each[-1] <= 1.5 * each[0]))
+        row(
+            f"{side**2:,}",
+            duration(seconds),
+            duration(each[-1]) + target("linear grids", each[-1] <= 1.5 * each[0]),
+        )
 
 
 def trials(models, truths, learn=px.learn.eliminate, **options):
@@ -94,7 +106,7 @@ def report(name, results, solved, least, median=np.inf, most=np.inf):
 
 
 def curves(models, truths, results):
-    """For each run and mark: the survivors, and the largest true gap of their equilibria against the class's."""
+    """For each run and mark: the survivors, and the normalised gap."""
     policies, found = [px.solve(model, tol=5e-4).policy for model in models], []
     plain = Plain(models)
     for truth, result in zip(truths, results, strict=True):
@@ -108,7 +120,9 @@ def curves(models, truths, results):
 def report_curves(name, found):
     means, errors = np.mean(found, axis=0), 2 * np.std(found, axis=0, ddof=1) / np.sqrt(len(found))
     for what, mean, error in zip(("survivors", "normalised gap"), means, errors, strict=True):
-        row(f"{name}: {what}", *(f"{value:.3g} ± {width:.2g}" for value, width in zip(mean, error, strict=True)))
+        row(
+            f"{name}: {what}", *(f"{value:.3g} ± {width:.2g}" for value, width in zip(mean, error, strict=True))
+        )
     return means[:, MARKS.index(800)]
 
 
@@ -116,7 +130,7 @@ def elimination_queries():
     heading("Runs of model elimination", "Class", "Solved", "Median queries", "Most")
     classes = [px.games.model_class("linear-style", **SMALL, seed=seed) for seed in range(5)]
     runs = [trials(models, range(20)) for models in classes]
-    report("linear-style, small", *(sum(part, []) for part in zip(*runs, strict=True)), 99, 500, 10_000)
+    report("linear-style, small", *map(np.concatenate, zip(*runs, strict=True)), 99, 500, 10_000)
     loose = [each for models in classes for each in enumerate(trials(models, range(20), confidence=0.8)[0])]
     kept = [truth in result.survivors for truth, result in loose]
     report("the same at confidence 0.8: the truth survives", [result for _, result in loose], kept, 80)
@@ -124,17 +138,25 @@ def elimination_queries():
     bump, exactly = px.games.model_class("bump"), {"learn": px.learn.eliminate_exactly, "tol": 0.005}
     report("bump, truth 3", *trials(bump, [3] * 200, tol=0.005), 198)
     results, solved = trials(bump, [*range(7)] * 20, iterations=5000, **exactly)
-    as_due = [is_solved and each.remaining == (1 if 3 in each.survivors else 6) for each, is_solved in zip(results, solved, strict=True)]
+    as_due = [
+        is_solved and each.remaining == (1 if 3 in each.survivors else 6)
+        for each, is_solved in zip(results, solved, strict=True)
+    ]
     report("bump, exact", results, as_due, 139)
     report("shift, exact", *trials(px.games.model_class("shift"), range(7), **exactly), 7)
     truth = epidemic(infection=0.75)
     results = [px.learn.eliminate(infection_grid(), truth, tol=0.01, seed=seed) for seed in range(20)]
     certified = [result.status == "certified" for result in results]
     report("infection grid, truth (0.75, 0.3): certified", results, certified, 16)
-    true = [result.status != "certified" or px.evaluate(truth, result.policy).exploitability <= 0.01 for result in results]
+    true = [
+        result.status != "certified" or px.evaluate(truth, result.policy).exploitability <= 0.01
+        for result in results
+    ]
     report("the same: not falsely certified", results, true, 19)
     heading("Mean and two standard errors, after this many queries", "", *(f"{mark:,}" for mark in MARKS))
-    found = [each for models, run in zip(classes, runs, strict=True) for each in curves(models, range(20), run[0])]
+    found = [
+        each for models, run in zip(classes, runs, strict=True) for each in curves(models, range(20), run[0])
+    ]
     survivors, gap = report_curves("small", found)
     target("elimination's curves at 800 queries", survivors <= 2 and gap <= 0.08)
 

@@ -17,7 +17,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     (tmp_path / "study.py").write_text(
         "from tests.elimination.common import Outbreak, example\n"
-        "models, simulator = lambda: example('infection'), Outbreak()\n"
+        "models, simulator = example('infection'), Outbreak()\n"
     )
     (tmp_path / "log.csv").write_text("episode,time,state,action\n1,0,infected,go out\n1,1,infected,\n")
     (tmp_path / "gap.csv").write_text("episode,time,state,action\n1,0,infected,go out\n1,2,infected,\n")
@@ -32,6 +32,7 @@ def test_a_grid_is_refined_and_saved():
     printed = json.loads(done.stdout)
     assert (done.exit_code, printed["status"]) == (0, "certified")
     assert px.load("run.nc").queries == printed["queries"]
+    assert printed["ranges"]["infection"][0] < 0.75 < printed["ranges"]["infection"][1]
 
 
 @pytest.mark.parametrize(

@@ -198,6 +198,10 @@ def test_every_population_is_certified(tmp_path):
     assert {*asked} == {("young", ("young", "old")), ("old", ("young", "old"))}
     with pytest.raises(ValueError, match="key, population"):
         px.learn.eliminate(models, Outbreak())
+    log = {"episode": [1] * 4, "time": [0, 1] * 2, "population": ["young", "young", "Old", "Old"]}
+    log |= {"state": ["well", "well", "well", "sick"], "action": ["mix"] * 4}
+    likelihoods = np.exp(quietly(models, log, policy="uniform").scores)
+    np.testing.assert_allclose(likelihoods, np.outer([0.9, 0.55], [0.1, 0.45]).ravel() / (0.9 * 0.45))
     exact = px.learn.eliminate_exactly(models, models[1], tol=0.01, resolution=2, free=[("old", 0, "well")])
     assert exact.survivors.tolist() == [1]
 

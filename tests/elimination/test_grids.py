@@ -38,6 +38,12 @@ def test_a_truth_beyond_the_ranges_is_a_misfit(truth):
     assert quietly(grid(), epidemic(**truth), tol=0.001).status == "misfit"
 
 
+def test_the_test_of_fit_keeps_its_power_in_a_long_run():
+    result = quietly(grid(), epidemic(infection=0.75), tol=1e-4, max_queries=50_000)
+    assert result.queries > 10_000
+    assert result.surprise > -40
+
+
 def test_a_truth_at_a_natural_limit_is_no_misfit():
     result = px.learn.eliminate(grid(recovery=[0, 0.2]), epidemic(recovery=0), tol=0.01)
     assert result.ranges["recovery"][0] == 0

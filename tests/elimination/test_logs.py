@@ -75,7 +75,7 @@ def test_observed_shares_or_named_policies_say_what_the_population_did():
 
 def test_logged_rewards_enter_the_score():
     models = [epidemic(distancing_cost=cost) for cost in (0.3, 0.5, 0.7)]
-    assert learn(make_log(20, parts=3), models=models).survivors == [1]
+    assert learn(make_log(20, parts=3).fillna("NA"), models=models).survivors == [1]
     with pytest.raises(ValueError, match="`reward` column"):
         learn(make_log(20), models=models)
 

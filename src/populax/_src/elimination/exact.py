@@ -69,7 +69,7 @@ def eliminate_exactly(
         rows = _decisive_rows(candidates) if free is None else _read_rows(candidates, free)
         grid = PolicyGrid(candidates.uniform, rows, resolution)
         if grid.size > MOST_POLICIES:
-            count = f"{grid.size:,}" if grid.size < 10**15 else f"about 1e{len(str(grid.size)) - 1}"
+            count = f"{grid.size:,}" if grid.size < 10**15 else f"about 1e{int(math.log10(grid.size))}"
             raise ValueError(
                 f"With {len(rows)} free rows there are {count} policies, and the limit is {MOST_POLICIES:,}. "
                 "Lower `resolution`, list fewer rows in `free`, or use px.learn.eliminate."

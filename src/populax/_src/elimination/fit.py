@@ -14,7 +14,8 @@ from populax._src.elimination.samples import Samples
 from populax._src.model.layout import Layout
 
 # The leading model's forecast is worth this many observations, and this share of it goes to any state.
-_PRIOR_COUNT, _SMOOTHING = 10.0, 0.01
+# That share fades after some steps, or its cost would come to hide any error.
+_PRIOR_COUNT, _SMOOTHING, _SMOOTHED_STEPS = 10.0, 0.01, 1000
 _BLURS = np.array([0.1, 0.5])
 # An estimate of the rewards' noise needs this many of them, and is no less than this share of their spread.
 _FEWEST_REWARDS, _LEAST_NOISE = 50, 1e-3
@@ -33,6 +34,7 @@ class Forecasters:
     def __init__(self, layout: Layout) -> None:
         self._layout, self._totals = layout, np.zeros(2 + len(_BLURS))
         self._reference: Any = None
+        self._steps = 0
         self._counts = [self._blank(1), self._blank(1)]
 
     def _blank(self, times: Any) -> list[np.ndarray]:
@@ -50,7 +52,8 @@ class Forecasters:
             self._reference, self._counts[1] = reference, self._blank(self._layout.horizon)
         came = np.arange(len(samples)), samples.following
         self._totals[2:] += counts @ np.log(np.outer(rows[came], 1 - _BLURS) + _BLURS / rows.shape[1])
-        base = (1 - _SMOOTHING) * rows + _SMOOTHING / rows.shape[1]
+        smoothing = _SMOOTHING * (_SMOOTHED_STEPS / max(self._steps, _SMOOTHED_STEPS)) ** 2
+        base, self._steps = (1 - smoothing) * rows + smoothing / rows.shape[1], self._steps + counts.sum()
         for which, time in enumerate((0 * samples.time, samples.time)):
             (seen, due), cell = self._counts[which][samples.population], (time, samples.state, samples.action)
             weights = base * (seen[cell] + _PRIOR_COUNT * base) / (due[cell] + _PRIOR_COUNT * base)

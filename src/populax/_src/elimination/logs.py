@@ -35,30 +35,20 @@ class Log:
         aliases = {column: others for own in shares for column, others in own.items()}
         self._table = table = read_table(source, _REQUIRED, _OPTIONAL | aliases)
         self._population = self._read_populations()
-        self._rows, self._episode, self._time = _in_order(table, self._population, candidates.horizon)
-        self.episodes = int(self._episode.max()) + 1
-        is_last = np.append(np.diff(self._episode) != 0, True)
-        has_next = "next state" in table
-        self._is_step = (self._time < candidates.horizon) & (has_next | ~is_last)
-        steps = self._rows[self._is_step]
+        rows, episode, time = _in_order(table, self._population, candidates.horizon)
+        self.episodes, goes_on = int(episode[-1]) + 1, np.append(np.diff(episode) == 0, False)
+        is_step = (time < candidates.horizon) & (goes_on | ("next state" in table))
+        self._step_rows = steps = rows[is_step]
         if not len(steps):
             raise table.error(0, "no episode has two times, so there is no move to learn from.")
-        state, action = self._read("state", self._rows), self._read("action", steps)
-        following = self._read("next state", steps) if has_next else np.roll(state, -1)[self._is_step]
-        for step in np.flatnonzero(~is_last[self._is_step] & (following != np.roll(state, -1)[self._is_step]))[
-            :1
-        ]:
-            raise table.error(steps[step], "`next state` is not the state in this episode's next row.")
+        state, action = self._read("state", rows), self._read("action", steps)
+        later = np.roll(state, -1)[is_step]
+        following = self._read("next state", steps) if "next state" in table else later
+        for row in steps[goes_on[is_step] & (following != later)][:1]:
+            raise table.error(row, "`next state` is not the state in this episode's next row.")
         rewards = self._numbers("reward", steps) if "reward" in table else None
-        laws = (
-            tuple(self._read_law(own, steps) for own in shares)
-            if any(map(table.__contains__, aliases))
-            else None
-        )
-        self._steps = Samples(
-            0, self._time[self._is_step], state[self._is_step], action, following, rewards, laws
-        )
-        self._step_rows = steps
+        laws = tuple(self._read_law(own, steps) for own in shares) if aliases.keys() & table.cells else None
+        self._steps = Samples(0, time[is_step], state[is_step], action, following, rewards, laws)
         self._require_allowed(candidates)
         self._references, self._reference = self._read_policies(candidates, policy)
 
@@ -92,7 +82,11 @@ class Log:
         return found
 
     def _numbers(self, column: str, rows: np.ndarray, least: float = -np.inf) -> np.ndarray:
-        values = self._table.numbers(column, default=np.nan, least=least)[rows]
+        """Other rows, such as an episode's last, may hold anything there: NA, for one."""
+        cells = np.full(len(self._table), "", object)
+        cells[rows] = np.array(self._table.cells.get(column, cells), object)[rows]
+        table = dataclasses.replace(self._table, cells=self._table.cells | {column: cells.tolist()})
+        values = table.numbers(column, default=np.nan, least=least)[rows]
         for row in rows[np.isnan(values)][:1]:
             raise self._table.error(row, f"`{column}` is {'empty' if column in self._table else 'missing'}.")
         return values

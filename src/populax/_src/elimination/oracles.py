@@ -115,21 +115,14 @@ class BlackBox(Oracle):
             place = part.place(None, states[row, t], actions[row, t])
             raise self._error(row, t, f"the models forbid this: {place}.")
         rewards = None if "rewards" not in given else self._numbers(given, "rewards", (count, steps))
-        return (
-            states,
-            actions,
-            rewards,
-            self._laws(given["distributions"], count) if "distributions" in given else None,
-        )
+        laws = None if "distributions" not in given else self._laws(given["distributions"], count)
+        return states, actions, rewards, laws
 
     def _by_name(self, answer: Any) -> dict[str, Any]:
         if isinstance(answer, tuple | list) and len(answer) <= len(_PARTS):
             answer = dict(zip(_PARTS, answer, strict=False))
-        given = (
-            {name: part for name, part in answer.items() if part is not None}
-            if isinstance(answer, Mapping)
-            else {}
-        )
+        named = answer if isinstance(answer, Mapping) else {}
+        given = {name: part for name, part in named.items() if part is not None}
         if not {"states", "actions"} <= given.keys() <= {*_PARTS}:
             found = ", ".join(map(str, given)) or f"a {type(answer).__name__}"
             raise DataError(
@@ -138,7 +131,7 @@ class BlackBox(Oracle):
             )
         if self._parts not in (None, given.keys()):
             raise DataError(
-                f"The oracle returned {', '.join(given)} after query {self.queries}, but not before."
+                f"The oracle returned {', '.join(given)} after query {self.queries}, unlike before."
             )
         self._parts = given.keys()  # type: ignore[assignment]
         return given

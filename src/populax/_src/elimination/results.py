@@ -58,6 +58,10 @@ class Elimination(GameResult):
     history: dict[str, Any]
     _models: Any = None
 
+    def scalars(self) -> dict[str, Any]:
+        """With the `ranges`."""
+        return super().scalars() | ({"ranges": self.ranges} if self.ranges else {})
+
     @property
     def models(self) -> Any:
         """The class that was given, or the last refinement of a grid. A file holds only `candidates`."""

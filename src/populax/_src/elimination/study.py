@@ -100,6 +100,7 @@ class Study:
         """Set the survivors' scores back to 0, and the lead that rules one out."""
         old, self.evidence = self.evidence, Evidence(self.candidates, self.region, self.evidence.delta, None)
         self.evidence.is_alive, self.evidence.is_survivor = old.is_alive, old.is_survivor
+        self.evidence.scores = np.where(old.is_survivor, 0, old.scores)
         self.evidence.margin, self.evidence.misfit = margin, old.misfit
 
     @property
