@@ -45,6 +45,7 @@ nav:
       - elimination.md
   - Reference:
       - command.md
+      - checkpoints.md
       - pictures.md
       - files.md
       - api.md

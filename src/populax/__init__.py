@@ -6,11 +6,13 @@ from populax._src.exports import lazy
 from populax._src.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from populax import channels as channels
     from populax import core as core
     from populax import games as games
     from populax import graphons as graphons
     from populax import interop as interop
     from populax import learn as learn
+    from populax import players as players
     from populax import solvers as solvers
     from populax._src.engine.budget import Progress as Progress
     from populax._src.engine.evaluate import evaluate as evaluate
@@ -107,11 +109,13 @@ else:
             "PriceOfAnarchy": "teams.results",
             "Assignment": "roads.results",
             "Progress": "engine.budget",
+            "channels": "",
             "core": "",
             "games": "",
             "graphons": "",
             "interop": "",
             "learn": "",
+            "players": "",
             "solvers": "",
         },
     )

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from populax._src.games.flocking_graphon import flocking_graphon as flocking_graphon
     from populax._src.games.four_rooms import FourRooms as FourRooms
     from populax._src.games.garnet import Garnet as Garnet
+    from populax._src.games.health import Health as Health
     from populax._src.games.investment_graphon import Investment as Investment
     from populax._src.games.investment_graphon import investment_graphon as investment_graphon
     from populax._src.games.irrational_split import irrational_split as irrational_split
@@ -65,6 +66,7 @@ else:
             "flocking_graphon": "games.flocking_graphon",
             "FourRooms": "games.four_rooms",
             "Garnet": "games.garnet",
+            "Health": "games.health",
             "investment_graphon": "games.investment_graphon",
             "irrational_split": "games.irrational_split",
             "KineticCongestion": "games.kinetic_congestion",

@@ -19,7 +19,8 @@ from tests.readers.test_tntp import NETWORK, TRIPS
 LINKS = "from,to,capacity,free_flow_time,b,power\na,b,10,1.5,0.15,4\nb,c,5,2,1,1\na,c,2.5,4,0.15,4\n"
 DEMAND = "origin,destination,demand\na,c,6\nb,c,1.5\n"
 EDGES = "source,target,weight\n1,2,0.5\n2,3,1\n3,1,2\n3,4,1\n"
-LOG = "episode,time,state,action,reward\n1,0,ill,go out,-1\n1,1,healthy,stay in,-0.5\n2,0,ill,go out,-1\n2,1,ill,go out,-1\n"
+LOG = "episode,time,state,action,reward\n1,0,ill,go out,-1\n1,1,healthy,stay in,-0.5\n"
+LOG += "2,0,ill,go out,-1\n2,1,ill,go out,-1\n"
 WIDE = "time,healthy,ill\n0,40,60\n1,55,45\n2,61,39\n"
 LONG = "time,state,count\n0,healthy,40\n0,ill,60\n2,healthy,61\n2,ill,39\n"
 DEBRIS = [

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import populax as px
+from tests.engine.test_checkpoints import through_kills
 
 # The optimum among 100 agents by dynamic programming over counts, and the infinite population's in closed form.
 # No deterministic prescription earns more than -1.0425, and no constant one more than -1.0009.
@@ -188,3 +189,14 @@ def test_a_bad_argument_is_named(arguments, message):
 def test_a_training_too_large_is_refused(arguments):
     with pytest.raises(MemoryError, match=r"smaller `width`|fewer `episodes`"):
         px.learn.team(Trade(), **arguments)
+
+
+def test_a_killed_training_ends_as_an_unbroken_one(tmp_path):
+    def learn(**options):
+        return px.learn.team(px.games.make("demand-response"), iterations=40, **options)
+
+    resumed, kills = through_kills(lambda watch: learn(checkpoint=tmp_path / "run", progress=watch), seed=0)
+    assert kills
+    np.testing.assert_array_equal(resumed.policy.weights, learn().policy.weights)
+    with pytest.raises(px.DataError, match="another `seed`"):
+        learn(checkpoint=tmp_path / "run", seed=1)

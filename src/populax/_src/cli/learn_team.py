@@ -21,6 +21,7 @@ def team(
     steps: Annotated[int | None, typer.Option(help="Cut an episode that has no horizon here.")] = None,
     max_seconds: common.MaxSeconds = None,
     seed: common.Seed = 0,
+    checkpoint: common.Checkpoint = None,
     out: common.Out = None,
     progress: common.ShowProgress = None,
     as_json: common.AsJson = False,
@@ -42,5 +43,6 @@ def team(
             seed=seed,
             max_seconds=max_seconds,
             progress=progress,
+            checkpoint=checkpoint,
         )
     common.finish(learned, out, as_json=as_json, converged=learned.status == "finished")

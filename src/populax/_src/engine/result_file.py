@@ -50,7 +50,8 @@ def load(path: str | os.PathLike[str]) -> Any:
             f"this one reads up to format {FORMAT_VERSION}. Upgrade populax."
         )
     try:
-        return _read_record(tree)
+        cls: Any = class_of(kind)  # A sweep's file is its plain dataset.
+        return cls.from_xarray(tree.to_dataset()) if hasattr(cls, "from_xarray") else _read_record(tree)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: a part is missing or unreadable ({error}).") from error
 

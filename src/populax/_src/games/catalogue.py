@@ -22,6 +22,7 @@ _CLASSES = {
     "flocking-graphon": "flocking_graphon",
     "four-rooms": "FourRooms",
     "garnet": "Garnet",
+    "health": "Health",
     "investment-graphon": "investment_graphon",
     "irrational-split": "irrational_split",
     "kinetic-congestion": "KineticCongestion",

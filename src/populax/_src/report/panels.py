@@ -112,11 +112,12 @@ def heat_map(title: str, table: Any, rows: Axis, columns: Axis, unit: str, **sty
             axes.figure.colorbar(image, label=plain(unit), shrink=0.9).outline.set_visible(False)
         for side, axis in ((rows, axes.yaxis), (columns, axes.xaxis)):
             axis.set_label_text(plain(side.name))
-            if side.ticks is not None and len(side.ticks) <= MOST_NAMES:
-                is_crowded = side is columns and sum(map(len, side.ticks)) > 30
+            if side.ticks is not None:
+                places = range(0, len(side.ticks), -(-len(side.ticks) // (MOST_NAMES if side is rows else 15)))
+                names = [plain(side.ticks[place]) for place in places]
+                is_crowded = side is columns and sum(map(len, names)) > 30
                 slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-                size = "small" if len(side.ticks) < 16 else "xx-small"
-                axis.set_ticks(range(len(side.ticks)), [*map(plain, side.ticks)], fontsize=size, **slant)
+                axis.set_ticks(places, names, fontsize="small" if len(names) < 16 else "xx-small", **slant)
             elif side.ends is None or side.ends[0] < 0:
                 axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from populax._src.engine.summary import brief
 from populax._src.report.crowds import (
     Crowd,
     board_panels,
@@ -21,6 +22,7 @@ from populax._src.report.panels import (
     curves,
     heat_map,
     histogram,
+    plain,
     smoothed,
 )
 
@@ -187,6 +189,60 @@ def _learned_pair(result: Any) -> Panels:
     yield from _pair(result.evaluation)
 
 
+def _independent(result: Any) -> Panels:
+    def mean(by_trial: np.ndarray) -> Curve:
+        middle, error = by_trial.mean(axis=0), 2 * by_trial.std(axis=0) / np.sqrt(max(len(by_trial) - 1, 1))
+        return Curve(1 + np.arange(len(middle)), middle, (middle - error, middle + error))
+
+    lines = {
+        "trials with all satisfied": mean(result.satisfied.all(axis=2)),
+        "players": mean(result.satisfied.mean(axis=2)),
+    }
+    yield curves("Satisfaction, with two standard errors", "phase", "share", lines)
+    yield histogram("Subjective gaps in the last phase", "gap", "players", result.gaps[:, -1])
+    yield from _nash_bounds(result.objective)
+
+
+def _nash_bounds(result: Any) -> Panels:
+    bounds = {
+        "simulated lower bound": result.gap,
+        "exact lower bound": result.lower,
+        "exact upper bound": result.upper,
+    }
+    known = {name: bound for name, bound in bounds.items() if bound is not None}
+    errors = [2 * result.error, *[np.nan] * (len(known) - 1)]
+    yield bars("What one player could really gain", "reward", [*known], {"": [*known.values()]}, errors)
+
+
+def _beliefs(result: Any) -> Panels:
+    yield histogram("Subjective gaps", "gap", "players", result.gaps)
+
+
+def _oracle(result: Any) -> Panels:
+    line = Curve(np.arange(len(result.frequencies)), result.frequencies)
+    yield curves("Subjective equilibrium", "round", "probability", {"": line})
+
+
+def _sweep(result: Any) -> Panels:
+    """The first few figures against the two longest axes, averaged over any others."""
+    axes = sorted(result.axes, key=lambda name: -len(result.axes[name]))[:2]
+    order = [[*result.axes].index(name) for name in axes]
+    ticks = [[brief(value) for value in result.axes[name].tolist()] for name in axes]
+    figures = [name for name, values in result.variables.items() if values.dtype.kind == "f"][:3]
+    for name in figures or ["failure"]:
+        values = np.ma.masked_invalid(result.variables[name] if figures else result.variables[name] != "")
+        values = np.moveaxis(values, order, range(len(order)))
+        values = values.reshape(*values.shape[: len(order)], -1).mean(axis=-1).filled(np.nan)
+        title = name + (", averaged over the other axes" if len(result.axes) > 2 else "")
+        if len(axes) == 2:
+            rows, columns = (Axis(*side) for side in zip(axes, ticks, strict=True))
+            yield heat_map(title, values, rows, columns, name, cmap="viridis")
+        elif (x := result.axes[axes[0]]).dtype.kind in "if":
+            yield curves(title, axes[0], name, {"": Curve(np.sort(x), values[np.argsort(x)])})
+        else:
+            yield bars(title, plain(name), ticks[0][:MOST_NAMES], {"": values[:MOST_NAMES]})
+
+
 def _by_parameter(title: str, x: str, values: dict[str, Any], errors: dict[str, Any] | None = None) -> Panel:
     """The entries of some parameters; of many, the largest."""
     names = [
@@ -238,6 +294,10 @@ _PICTURES: dict[str, Callable[[Any], Panels]] = {
     "elimination.result": _elimination,
     "finite.nash-gap": _nash_gap,
     "finite.simulation": _simulation,
+    "independent.beliefs": _beliefs,
+    "independent.learning": _independent,
+    "independent.nash-bounds": _nash_bounds,
+    "independent.oracle": _oracle,
     "inverse.calibration": _calibration,
     "inverse.intervention": _intervention,
     "inverse.sensitivity": _sensitivity,
@@ -246,6 +306,7 @@ _PICTURES: dict[str, Callable[[Any], Panels]] = {
     "networks.played": _played,
     "online.learned": _learned_online,
     "roads.assignment": _assignment,
+    "sweeps.sweep": _sweep,
     "team_games.evaluation": _pair,
     "team_games.learned": _learned_pair,
     "team_games.solution": _contest,

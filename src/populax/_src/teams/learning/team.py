@@ -1,5 +1,6 @@
 """`px.learn.team`: train a coordinator on a simulator, then measure its policy with the true model."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from populax._src.engine.budget import Budget
 from populax._src.engine.compiler import call
 from populax._src.engine.driver import Run, drive
+from populax._src.engine.journal import checkpointing
 from populax._src.engine.problem import Problem, about
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
@@ -44,6 +46,7 @@ def team(
     seed: int = 0,
     max_seconds: float | None = None,
     progress: Watcher = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> LearnedTeam:
     """Learn the policy of a team that maximises its agents' mean reward, from simulated episodes alone.
 
@@ -65,6 +68,7 @@ def team(
         seed: the same seed gives the same policy on a CPU.
         max_seconds: ends the training early, with a warning. Measuring the policy takes further time.
         progress: True for a bar on stderr, or a function of `px.Progress`. By default a terminal gets a bar.
+        checkpoint: a file in which the run keeps its state. The same call goes on from it, to the same end.
 
     Raises:
         ModelError: if an agent meets a fault in the model.
@@ -74,13 +78,19 @@ def team(
     with jax.enable_x64(True), watching(budget, progress, type(game).__name__, "lowest cost"):
         problem, environment = read_environment(game, agents, steps, "px.learn.team")
         run = begin_training(environment, learner, iterations, episodes, seed)
-        with budget.catching_interrupt():
+        agents = None if is_limit(agents) else int(agents or 0)
+        sizes = {
+            "episodes": len(run.loop.candidate.starts),
+            "steps": environment.length,
+            "iterations": iterations,
+        }
+        settings = parameters_of(learner) | sizes
+        identity = settings | {"method": method, "agents": agents, "seed": seed}
+        with checkpointing(budget, checkpoint, "learn.team", problem, **identity), budget.catching_interrupt():
             drive([run], budget)
         status = _status(problem, environment, run, budget)
         policy = _policy(problem, (run.loop.best if status == "diverged" else run.loop.candidate).actor)
-    agents, returns = None if is_limit(agents) else int(agents or 0), -np.concatenate(run.errors)
-    episodes = len(run.loop.candidate.starts)
-    sizes = {"episodes": episodes, "steps": environment.length, "iterations": iterations}
+    returns = -np.concatenate(run.errors)
     learned = LearnedTeam(
         **about(problem),
         **measure(problem, policy, agents, seed),
@@ -89,10 +99,10 @@ def team(
         method=method,
         status=status,
         iterations=len(returns) - 1,
-        samples=len(returns) * episodes * environment.length,
+        samples=len(returns) * sizes["episodes"] * environment.length,
         seconds=budget.seconds,
         seed=seed,
-        settings=record(parameters_of(learner) | sizes | {"max_seconds": max_seconds}),
+        settings=record(settings | {"max_seconds": max_seconds}),
         returns=returns,
         elapsed=np.concatenate(run.seconds),
     )
