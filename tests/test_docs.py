@@ -1,5 +1,6 @@
 """The examples in the README and the docs run as they are written."""
 
+import inspect
 import re
 import shlex
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+import populax as px
 from populax._src.cli.app import app
 
 ROOT = Path(__file__).parents[1]
@@ -35,3 +37,10 @@ def test_the_examples_run_and_the_links_lead_somewhere(page, tmp_path, monkeypat
 
 def test_the_readme_shows_the_demo_model_in_full():
     assert (ROOT / "examples" / "commute.py").read_text() in blocks(ROOT / "README.md", "python")
+
+
+@pytest.mark.parametrize("module", ["", "learn", "solvers", "graphons", "channels", "players", "core", "interop"])
+def test_every_public_name_exists_and_is_in_the_reference(module):
+    public, reference = getattr(px, module, px), (ROOT / "docs" / "api.md").read_text()
+    for name in public.__all__:
+        assert inspect.ismodule(getattr(public, name)) or f"::: {public.__name__}.{name}\n" in reference
