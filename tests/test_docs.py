@@ -39,7 +39,9 @@ def test_the_readme_shows_the_demo_model_in_full():
     assert (ROOT / "examples" / "commute.py").read_text() in blocks(ROOT / "README.md", "python")
 
 
-@pytest.mark.parametrize("module", ["", "learn", "solvers", "graphons", "channels", "players", "core", "interop"])
+@pytest.mark.parametrize(
+    "module", ["", "learn", "solvers", "graphons", "channels", "players", "core", "interop"]
+)
 def test_every_public_name_exists_and_is_in_the_reference(module):
     public, reference = getattr(px, module, px), (ROOT / "docs" / "api.md").read_text()
     for name in public.__all__:

@@ -14,6 +14,7 @@ from populax._src.engine.kernels import Kernel
 from populax._src.engine.trees import choose
 from populax._src.engine.world import World
 from populax._src.model.callbacks import call_host
+from populax._src.model.products import product
 
 Chooser = Callable[[PerPopulation], PerPopulation]
 """Gives everybody's choices, (C, A, S), for their states, (C, S)."""
@@ -24,6 +25,8 @@ _DIED_OUT = 1e-15
 # The true dynamics are followed for about this many table entries in all, within these bounds on the steps.
 _DYNAMICS_WORK, _FEWEST_STEPS, _MOST_STEPS = 2e7, 200, 200_000
 _MOST_RELAXATIONS = 200
+# A chain is squared if that takes up to this many multiplications, as often as the slowest rate in float64 needs.
+_MOST_SQUARED, _MOST_SQUARINGS = 2**21, 1100
 
 
 class _Relaxing(NamedTuple):
@@ -37,10 +40,16 @@ class _Relaxing(NamedTuple):
 def frozen_limit(world: World, states: PerPopulation, choices: PerPopulation) -> PerPopulation:
     """The long-run average law of the chain that is frozen at `states` and started from there."""
     parts = zip(world.populations, states, choices, world.fields(states, choices), strict=True)
-    return tuple(
-        _on_host(population.each_class(functools.partial(population.kernel, 0), field), choice, law)
-        for population, law, choice, field in parts
-    )
+    limits = []
+    for population, law, choice, field in parts:
+        kernel = population.each_class(functools.partial(population.kernel, 0), field)
+        is_small = law.size * law.shape[-1] ** 2 <= _MOST_SQUARED
+        limits.append(
+            population.each_class(_by_squaring, kernel, choice, law)
+            if is_small
+            else _on_host(kernel, choice, law)
+        )
+    return tuple(limits)
 
 
 def distance(first: PerPopulation, second: PerPopulation) -> Array:
@@ -90,6 +99,22 @@ def _follow(world: World, chooser: Chooser, states: PerPopulation) -> PerPopulat
         return choose(is_sound, later, states), is_sound & jnp.stack(moves).any(), count + 1
 
     return jax.lax.while_loop(lambda carry: carry[1] & (carry[2] < most), step, (states, jnp.array(True), 0))[0]
+
+
+def _by_squaring(kernel: Kernel, choice: Array, law: Array) -> Array:
+    """The same limit without a callback, so that the program can be cached. Nothing is subtracted.
+
+    The lazy chain has no period. A slow move's probability doubles with each squaring, and so cannot hide.
+    """
+
+    def square(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        chain, _, count = carry
+        later = product(chain, chain, ([1], [0]))
+        later /= later.sum(axis=1, keepdims=True)
+        return later, (jnp.abs(later - chain) > 1e-10 * later).any(), count + 1
+
+    first = (jnp.eye(len(law), dtype=law.dtype) + kernel.chain(choice)) / 2, jnp.array(True), jnp.array(0)
+    return law @ jax.lax.while_loop(lambda carry: carry[1] & (carry[2] < _MOST_SQUARINGS), square, first)[0]
 
 
 def _on_host(kernel: Kernel, choice: Array, law: Array) -> Array:
