@@ -24,11 +24,16 @@ def call(function: Callable[..., Any], *arguments: Any, donate: int | None = Non
     return compiled(function, *arguments, donate=donate)(*arguments)
 
 
-def compiled(function: Callable[..., Any], *arguments: Any, donate: int | None = None) -> Callable[..., Any]:
-    """The compiled function for arguments like these. It is refused if its scratch space cannot fit."""
+def compiled(
+    function: Callable[..., Any], *arguments: Any, donate: int | None = None, gathers: bool = False
+) -> Callable[..., Any]:
+    """The compiled function for arguments like these. It is refused if its scratch space cannot fit.
+
+    A long loop of `gathers` and scatters gets the newer emitters, under which it runs a third faster.
+    """
     leaves, structure = jax.tree.flatten(arguments)
     types = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-    executable, needed = _compile(function, structure, types, donate, device())
+    executable, needed = _compile(function, structure, types, donate, gathers, device())
     require_memory(
         needed, "This game", "Use fewer states, actions or steps, or smaller arrays inside the model."
     )
@@ -36,14 +41,19 @@ def compiled(function: Callable[..., Any], *arguments: Any, donate: int | None =
 
 
 @functools.lru_cache(maxsize=128)
-def _compile(function: Any, structure: Any, types: Any, donate: int | None, target: Any) -> tuple[Any, int]:
+def _compile(
+    function: Any, structure: Any, types: Any, donate: int | None, gathers: bool, target: Any
+) -> tuple[Any, int]:
     arguments = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(*kind) for kind in types])
     lowered = jax.jit(
         function, donate_argnums=() if donate is None else donate, keep_unused=donate is not None
     ).lower(*arguments)
     while True:
         try:
-            executable = lowered.compile(_CPU_OPTIONS if target.platform == "cpu" else None)
+            options = {
+                name: value for name, value in _CPU_OPTIONS.items() if not (gathers and "emitters" in name)
+            }
+            executable = lowered.compile(options if target.platform == "cpu" else None)
             break
         except jax.errors.JaxRuntimeError as error:
             unknown = set(re.findall(r"xla_\w+", str(error))) & _CPU_OPTIONS.keys()

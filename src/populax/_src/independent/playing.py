@@ -162,7 +162,7 @@ def episodes(
 
 def _call(function: Callable[..., Any], *arguments: Any, donate: int | None = None) -> Any:
     with _COMPILING:  # Or each thread would compile it for itself.
-        program = compiled(function, *arguments, donate=donate)
+        program = compiled(function, *arguments, donate=donate, gathers=function is _learn)
     return program(*arguments)
 
 
