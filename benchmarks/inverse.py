@@ -32,14 +32,19 @@ def crush(game, solution):
 
 
 def gradients():
-    """The whole call, its own solve included, against one solve to 1e-12."""
+    """The whole call, its own solve included, against one solve to 1e-12.
+
+    An exploitability e leaves errors of sqrt(e) in the policy, so the differences need sharper solves.
+    """
     heading("Gradients", "Parameters", "Temperature", "Solve", "`px.sensitivity`", "Ratio", "Relative error")
     for size, horizon, temperature in ((34, 10, 0.1), (34, 10, 0.01), (1000, 30, 0.1)):
         game = ring(size, horizon)
         solve, _ = cpu_seconds(lambda: px.solve(game, tol=1e-12, temperature=temperature))  # noqa: B023
         whole, found = cpu_seconds(lambda: px.sensitivity(game, crush, "toll", temperature))  # noqa: B023
         direction = temperature * np.random.default_rng(0).normal(size=game.toll.shape)
-        wanted = central_difference(game, crush, "toll", game.toll, direction, temperature, step=0.02)
+        wanted = central_difference(
+            game, crush, "toll", game.toll, direction, temperature, 0.02, tol=1e-15 * temperature
+        )
         error = abs((found["toll"] * direction).sum() / wanted - 1)
         row(
             f"{game.toll.size:,}",

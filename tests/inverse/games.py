@@ -70,14 +70,12 @@ def before_tolls(game, solution):
     return solution.value + (solution.distribution[:-1, :, None] * solution.policy * toll).sum()
 
 
-def central_difference(game, outcome, name, value, direction, temperature, step=4e-3):
+def central_difference(game, outcome, name, value, direction, temperature, step=4e-3, tol=1e-14):
     """Of fourth order, so that a long step can keep the solves' own errors small."""
 
     def at(offset):
         moved = with_parameters(game, {name: value + offset * direction})
-        return float(
-            outcome(moved, px.solve(moved, tol=1e-14 if temperature else 1e-11, temperature=temperature))
-        )
+        return float(outcome(moved, px.solve(moved, tol=tol, max_iterations=3000, temperature=temperature)))
 
     step /= 4 if name == "discount" else 1
     return (8 * (at(step) - at(-step)) - (at(2 * step) - at(-2 * step))) / (12 * step)

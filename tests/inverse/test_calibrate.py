@@ -52,6 +52,17 @@ def test_parameters_that_act_only_together_are_unidentified():
     assert found.solution.distribution[1, 1] == pytest.approx(0.3, abs=1e-4)
 
 
+def test_a_distant_value_that_fits_as_well_is_reported():
+    class Squared(TwoRoads):
+        def reward(self, t, state, action, field):
+            return super().reward(t, state, action, field) + (self.toll - self.toll**2) * (action == 0)
+
+    counts = [[10**5, 0, 0], [0, 48_000, 52_000]]  # The toll is 0.2 or -0.2.
+    with pytest.warns(px.ModelWarning, match=r"cannot identify `toll`.*such as \{'toll': -0.(2|1999)"):
+        assert px.calibrate(Squared(toll=0.5), counts, "toll").standard_errors == {"toll": np.inf}
+    assert px.calibrate(Squared(toll=0.5), counts, "toll", {"toll": (0, 1)}).unidentified == ()
+
+
 def test_a_poor_fit_is_reported():
     with pytest.warns(px.ModelWarning, match="fits poorly"):
         found = px.calibrate(TwoRoads(), [[1000, 0, 0], [100, 300, 600]], ["toll"])

@@ -29,6 +29,12 @@ def test_the_best_toll_is_the_externality_even_from_where_nobody_responds(start,
     assert px.load(tmp_path / "design.nc").scalars() == found.scalars()
 
 
+@pytest.mark.parametrize("unit", [1e-5, 1e5])
+def test_the_unit_of_reward_does_not_matter(unit):
+    found = px.design(TwoRoads(slope=2 * unit, far=unit), before_tolls, ["toll"])
+    assert found.objective == pytest.approx(-0.875 * unit, rel=1e-5)
+
+
 def test_a_bound_holds_and_a_temperature_is_kept():
     found = px.design(TwoRoads(), before_tolls, ["toll"], {"toll": (-1, 0.2)}, temperature=0.1)
     assert (found.parameters, found.solution.temperature) == ({"toll": 0.2}, 0.1)

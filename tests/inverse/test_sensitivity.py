@@ -51,10 +51,11 @@ class Driver(px.Game):
 def assert_matches_differences(game, outcome, values, temperature):
     found = px.sensitivity(game, outcome, list(values), temperature)
     assert found.converged
+    tol = 1e-14 if temperature else 1e-11
     assert found.outcome == pytest.approx(float(outcome(game, found.solution)))
     for name, value in values.items():
         direction = np.cos(np.arange(np.size(value))).reshape(np.shape(value))
-        wanted = central_difference(game, outcome, name, value, direction, temperature)
+        wanted = central_difference(game, outcome, name, value, direction, temperature, tol=tol)
         assert np.sum(found[name] * direction) == pytest.approx(wanted, rel=1e-5), name
 
 

@@ -22,7 +22,7 @@ from populax._src.model.game import Game
 from populax._src.model.layout import Layout, read_layout
 from populax._src.nash.solve import solve
 
-_ROUNDS = 4
+_ROUNDS, _FEW = 4, 5
 # A direction is flat if it changes the fit by less than this, relative to its parameters' own effects.
 _FLAT = 1e-5
 # A fit is doubtful if chance gives its misfit this rarely, and poor if that is also this many times the usual.
@@ -40,6 +40,11 @@ class _Errors(NamedTuple):
     @property
     def dispersion(self) -> float:
         return self.misfit / max(self.freedom, 1)
+
+    @property
+    def far(self) -> np.ndarray:
+        """How far each entry must move to be plainly outside its interval."""
+        return 5 * np.sqrt(self.covariance.diagonal())
 
     @property
     def is_doubtful(self) -> bool:
@@ -96,14 +101,19 @@ def calibrate(
         _require_room(layout, len(data.shares), levers)
         tracker = Tracker(game, levers)
         fitter = Fitter(tracker, data, tracker.first(temperature, progress=False), budget)
+        twin = None
         with budget.catching_interrupt(), contextlib.suppress(BudgetSpentError):
             _search(fitter, levers)
-        verdict, found, errors = budget.verdict(), fitter.best.found, _errors(fitter.best, levers)
+            twin = _find_twin(fitter, levers)
+        verdict = budget.verdict() or (None if fitter.is_settled else "stalled")
+        found, errors = fitter.best.found, _errors(fitter.best, levers)
+        if twin is not None:
+            errors = errors._replace(is_free=abs(twin - found.setting) > errors.far)
         solution = solve(
             found.problem.game, start=found.solution.policy, temperature=temperature, progress=False
         )
     status = status_of("The calibration", verdict, is_solved=solution.converged)
-    _warn_of_doubts(errors, levers, data)
+    _warn_of_doubts(errors, twin, levers, data)
     return Calibration(
         solution=solution,
         _game=found.problem.game,
@@ -131,6 +141,13 @@ def _search(fitter: Fitter, levers: Levers) -> None:
         covariance = errors.covariance * errors.dispersion / np.outer(levers.scales, levers.scales)
         variances, directions = np.linalg.eigh(covariance + np.diag(errors.is_free))
         fitter.hop(levers.scales[:, None] * directions * np.sqrt(variances.clip(0, 0.25**2)), random)
+
+
+def _find_twin(fitter: Fitter, levers: Levers) -> np.ndarray | None:
+    """Where the data hold few numbers, as a stationary game's do, a distant setting may fit as well."""
+    errors, is_stationary = _errors(fitter.best, levers), fitter.tracker.problem.layout.horizon is None
+    is_scant = (is_stationary or errors.freedom < _FEW) and len(levers.start) < _FEW
+    return fitter.twin(errors.far) if is_scant and not (errors.is_free.any() or errors.is_poor) else None
 
 
 def _require_room(layout: Layout, times: int, levers: Levers) -> None:
@@ -181,11 +198,12 @@ def _uncertainty(errors: _Errors, setting: np.ndarray, levers: Levers, data: Dat
     }
 
 
-def _warn_of_doubts(errors: _Errors, levers: Levers, data: Data) -> None:
+def _warn_of_doubts(errors: _Errors, twin: np.ndarray | None, levers: Levers, data: Data) -> None:
     if names := levers.names_where(errors.is_free):
+        example = "" if twin is None else f", such as {levers.shown(twin.round(6))}"
         warn(
-            f"The data cannot identify {quoted(names)}: other values fit just as well. Leave one out of "
-            "`over`, or observe more states or times.",
+            f"The data cannot identify {quoted(names)}: other values fit just as well{example}. Narrow `over` "
+            "or `bounds`, or observe more states or times.",
             ModelWarning,
         )
     if data.total is not None and errors.is_poor:

@@ -5,7 +5,6 @@ and so shows the way. The last climb is on the true game, from the best setting 
 """
 
 import contextlib
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -17,13 +16,13 @@ from populax._src.engine.budget import Budget
 from populax._src.inverse.levers import Levers
 from populax._src.inverse.linearised import Linearised
 from populax._src.inverse.tracker import BudgetSpentError, Tracker, spend
-from populax._src.inverse.wiring import Outcome, Traced, measure, trace_outcome
+from populax._src.inverse.wiring import Outcome, measure, trace_outcome
 from populax._src.model.errors import ModelError
 from populax._src.model.game import Game
 
 # In the game's unit of reward.
 _TEMPERATURES = (0.3, 0.1, 0.03, 0.01, 0.003)
-# The bonus for entropy is this many times the objective's stakes where the temperature is the agents' own.
+# At a temperature of one unit of reward, the bonus for entropy would be this many times the objective's stakes.
 _BONUS = 5
 _ACCURACY = 1e-5
 _MOST_SCANNED_LEVERS, _SCANNED = 6, 16
@@ -42,11 +41,8 @@ class Member:
 
     def __init__(self, game: Game, levers: Levers, objective: Outcome) -> None:
         self.tracker, self._objective = Tracker(game, levers), objective
+        self.traced = trace_outcome(objective, "objective", self.tracker.problem, levers)
         self.last: Any = None
-
-    @functools.cached_property
-    def traced(self) -> Traced:
-        return trace_outcome(self._objective, "objective", self.tracker.problem, self.tracker.levers)
 
     def value(self, setting: np.ndarray, temperature: float) -> float:
         """At the equilibrium that `px.solve` finds. Minus infinity where there is no answer."""
@@ -129,10 +125,8 @@ class Search:
         if shares and (near := member.follow(setting, shares[0] * member.tracker.unit)):
             stakes = _BONUS * near.stakes(member.traced)
             for share in shares:
-                setting = self._climb(
-                    setting, _Stage(share * member.tracker.unit, share * stakes, share / 100, 1e-6, 60)
-                )
-                self._try(setting)
+                stage = _Stage(share * member.tracker.unit, share * stakes, share / 100, 1e-6, 60)
+                self._try(setting := self._climb(setting, stage))
         for member in self.members:
             member.last = None
 

@@ -47,41 +47,30 @@ def read_data(observed: Any, layout: Layout, agents: Any) -> Data:
     are_shares = _are_shares(given)
     known = _read_agents(agents, layout) or (None if are_shares else _counted_agents(arrays, layout))
     sizes = known or [_NOMINAL_AGENTS * sum(part.masses) for part in layout.parts]
-    times, count, begin, blocks = max(array.shape[1] for array in given), runs.pop(), 0, []
-    for index, (array, part, size) in enumerate(zip(arrays, layout.parts, sizes, strict=True)):
+    times, count, blocks = max(array.shape[1] for array in given), runs.pop(), []
+    begins = np.cumsum([0, *(part.classes * part.states.size for part in layout.parts)])
+    for array, part, size, begin in zip(arrays, layout.parts, sizes, begins, strict=False):
         if array is not None:
-            by_class = np.eye(part.classes) if array.shape[2] > 1 else part.shares[None]
-            members = size * (part.shares if array.shape[2] > 1 else np.ones(1))
-            shares, samples = _pooled(array, members, part, are_shares=are_shares)
-            reading = np.kron(by_class, np.eye(part.states.size))
-            blocks.append(
-                (
-                    *(
-                        np.pad(each, [(0, times - len(each)), (0, 0)], constant_values=np.nan).T
-                        for each in (shares, samples)
-                    ),
-                    np.pad(reading, [(0, 0), (begin, layout.size - begin - reading.shape[1])]),
-                    (index + len(arrays) * np.arange(len(members))).repeat(part.states.size),
-                    count * members.repeat(part.states.size),
-                )
+            padded = np.pad(
+                array, [(0, 0), (0, times - array.shape[1]), (0, 0), (0, 0)], constant_values=np.nan
             )
-        begin += part.classes * part.states.size
+            is_by_class, states = array.shape[2] > 1, part.states.size
+            members = size * (part.shares if is_by_class else np.ones(1))
+            reading = np.kron(np.eye(part.classes) if is_by_class else part.shares[None], np.eye(states))
+            reading = np.pad(reading, [(0, 0), (begin, layout.size - begin - reading.shape[1])])
+            groups, pooled = (
+                begin + np.arange(len(members)),
+                _pooled(padded, members, part, are_shares=are_shares),
+            )
+            blocks.append((*pooled, reading, groups.repeat(states), count * members.repeat(states)))
     shares, samples, reading, groups, members = map(np.concatenate, zip(*blocks, strict=True))
-    classes = [
-        (size * part.shares).repeat(part.states.size) for part, size in zip(layout.parts, sizes, strict=True)
-    ]
-    return Data(
-        shares.T,
-        samples.T,
-        reading,
-        groups,
-        members,
-        count * np.concatenate(classes),
-        sum(known) if known else None,
-    )
+    pairs, total = zip(layout.parts, sizes, strict=True), sum(known) if known else None
+    in_class = np.concatenate([(count * size * part.shares).repeat(part.states.size) for part, size in pairs])
+    return Data(shares.T, samples.T, reading, groups, members, in_class, total)
 
 
 def _are_shares(arrays: list[np.ndarray]) -> bool:
+    """A few lone counts of 0 and 1 are not shares."""
     return all((np.nansum(array, axis=-1) <= 1 + _ROUNDING).all() for array in arrays) and any(
         (np.nan_to_num(array) % 1).any() or not np.isnan(array.sum(axis=-1)).all() for array in arrays
     )
@@ -117,7 +106,7 @@ def _counted_agents(arrays: list[np.ndarray | None], layout: Layout) -> list[flo
 
 
 def _pooled(array: np.ndarray, members: np.ndarray, part: Part, *, are_shares: bool) -> tuple[Any, Any]:
-    """The shares and the sizes of their samples, over all runs, each (times, series)."""
+    """The shares and the sizes of their samples, over all runs, each (series, times)."""
     if (np.isnan(array) != np.isnan(array[0])).any():
         raise DataError("The runs in `observed` must all have the same times and states.")
     totals, whole = np.nansum(array, axis=-1), np.ones_like(members) if are_shares else members
@@ -134,4 +123,4 @@ def _pooled(array: np.ndarray, members: np.ndarray, part: Part, *, are_shares: b
     among = np.where(is_full, totals, whole).sum(axis=0)[..., None] * np.ones(array.shape[-1])
     among[among == 0] = np.nan  # A row of zeros counts nobody.
     samples = among * (members[:, None] if are_shares else 1)
-    return (array.sum(axis=0) / among).reshape(len(among), -1), samples.reshape(len(among), -1)
+    return (array.sum(axis=0) / among).reshape(len(among), -1).T, samples.reshape(len(among), -1).T

@@ -15,12 +15,15 @@ from populax._src.inverse.linearised import Linearised
 from populax._src.inverse.relaxed import relaxed_fits
 from populax._src.inverse.tracker import Equilibrium, Tracker, spend
 
-_ACCURACY, _MOST_TRIALS, _MOST_REWEIGHTINGS = 1e-8, 20, 4
-# The weights are settled when a new fit with them gains less than this much chi-square.
+_ACCURACY, _MOST_TRIALS, _MOST_REWEIGHTINGS = 1e-8, 20, 8
+# The weights are settled when a new fit with them gains less than this much chi-square, times any
+# excess of scatter. That is a step of a tenth of a standard error.
 _SETTLED = 0.01
 # In the game's unit of reward.
 _TEMPERATURES = (0.3, 0.03)
 _HOPS = 20
+# Where to look for a second fit, as shares of a large change; and the chi-square that a 95% test lets pass.
+_TWIN_STEPS, _AS_GOOD = (0.25, -0.25, 0.75, -0.75), 3.84
 
 
 class Fitted:
@@ -64,6 +67,7 @@ class Fitter:
         seen, weights = ~np.isnan(data.shares), plain_weights(data)
         self.plain = lambda deviations: deviations[seen] * weights[seen, None]
         self.best = Fitted(tracker, data, first)
+        self.is_settled = False
         self._temperature = first.solution.temperature
 
     def fit(self) -> None:
@@ -76,7 +80,9 @@ class Fitter:
         for _ in range(_MOST_REWEIGHTINGS):
             before = self.best
             self._descend(before, before.whiten)
-            if before.misfit(before.whiten) - self.best.misfit(before.whiten) < _SETTLED:
+            old, new = before.misfit(before.whiten), self.best.misfit(before.whiten)
+            self.is_settled = old - new < _SETTLED * max(1, new / max(before.whiten.freedom, 1))
+            if self.is_settled:
                 return
 
     def relax(self, setting: np.ndarray) -> None:
@@ -103,6 +109,17 @@ class Fitter:
         settings = levers.inside(centre + steps)
         self._challenge(self._try(setting, self._temperature, None) for setting in settings)
 
+    def twin(self, spreads: np.ndarray) -> np.ndarray | None:
+        """A setting that fits as well as the best but is more than `spreads` from it, if one is found."""
+        levers, best = self.tracker.levers, self.best
+        centre, limit = best.found.setting, best.misfit(best.whiten) + _AS_GOOD
+        for step in np.kron(np.array(_TWIN_STEPS)[:, None], np.diag(levers.scales)):
+            if start := self._try(levers.inside(centre + step), self._temperature, None):
+                other = self._descend(start, best.whiten, keeps=False)
+                if other.misfit(best.whiten) < limit and (abs(other.found.setting - centre) > spreads).any():
+                    return other.found.setting
+        return None
+
     def _challenge(self, starts: Iterable[Fitted | None]) -> None:
         """Fit from the best of some starts, and take that fit if it is clearly better."""
         if (start := min(filter(None, starts), key=lambda each: each.misfit(self.plain), default=None)) is None:
@@ -126,9 +143,8 @@ class Fitter:
             nonlocal best, latest
             if (place != 1).any():
                 setting = levers.inside(origin + (place - 1) * scales / 4)
-                if (
-                    fitted := self._try(setting, start.found.solution.temperature, best.found.solution.policy)
-                ) is None:
+                fitted = self._try(setting, start.found.solution.temperature, best.found.solution.policy)
+                if fitted is None:
                     return np.full(np.count_nonzero(~np.isnan(self.data.shares)), math.inf)
                 latest, best = fitted, fitted if fitted.misfit(weigh) < best.misfit(weigh) else best
                 self.best = best if keeps else self.best

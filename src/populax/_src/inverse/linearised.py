@@ -29,6 +29,7 @@ from populax._src.model.rules import for_gradients
 _NEVER_PLAYED, _NEVER_REACHED = 1e-14, 1e-10
 # What is left in a gradient of the trace of mass that empty states are given.
 _DUST = 1e-80
+_POLISH = 1e-3
 
 
 class Gradient(NamedTuple):
@@ -84,13 +85,23 @@ class Linearised:
         policy = _normalised(np.where(played.any(axis=1, keepdims=True), played, best))
         return around(policy, _normalised(policy > 0), slack)
 
+    def polished(self) -> "Linearised":
+        """After a step of Newton's method. With a temperature, an exploitability e leaves errors of sqrt(e)."""
+        change = self._solve(_product, self.found.residual, self._unknowns[1], _POLISH).solution
+        policy = _normalised(self.point.policy * np.exp(change[:, : self.point.policy.shape[1]].clip(-1, 1)))
+        law = self.point.law
+        law = None if law is None else (law + law_scale(law) * change[0, -1]).clip(min=0)
+        return self._at(self.point._replace(policy=policy, gain=policy * (policy > _NEVER_PLAYED), law=law))
+
     def widened(self, margin: float) -> "Linearised":
         """With every action in play that is within `margin` of it, and none that is as close to leaving."""
         policy, is_reached = self.point.policy, self.found.laws[: len(self.slack), None] > _NEVER_REACHED
         is_played = np.where(policy > 0, policy > margin, is_reached & (self.slack < margin))
         if (is_played == (policy > 0)).all():
             return self
-        point = self.point._replace(gain=_normalised(is_played))
+        return self._at(self.point._replace(gain=_normalised(is_played)))
+
+    def _at(self, point: Point) -> "Linearised":
         found, operator = _linearised(self.world, point)
         return dataclasses.replace(self, point=point, found=found, operator=operator)
 

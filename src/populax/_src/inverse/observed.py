@@ -120,7 +120,9 @@ def _read_table(source: Any, states: list[str], part: Part) -> Table:
             errors.append(error)
     else:
         raise errors[0]
-    if "time" not in table and hasattr(source, "columns") and "state" not in table:
+    # A DataFrame's index is its time, unless a column of text may hold dates.
+    is_indexed = hasattr(source, "columns") and all(map(_are_numbers, table.others.values()))
+    if is_indexed and "time" not in table and "state" not in table:
         return _read_table(source.rename_axis("time"), states, part)
     if "time" not in table and part.horizon and ("state" in table or len(table) != part.horizon + 1):
         raise errors[0]
@@ -166,11 +168,15 @@ def _state_columns(table: Table, names: list[str], part: Part) -> list[int]:
     """Any other column of numbers would be a state that the game lacks. One of text is a note."""
     present = [state for state, name in enumerate(names) if name in table]
     for heading, cells in table.others.items():
-        if not present or (any(cells) and all(map(_NUMERIC.fullmatch, cells))):
+        if not present or _are_numbers(cells):
             raise DataError(f"{table.source}: the column {_unknown(heading, names, 'state')}")
     if not present:
         raise DataError(f"{table.source}: no column is named as a state of {part.name}: {_listed(names)}.")
     return present
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    return any(cells) and all(map(_NUMERIC.fullmatch, cells))
 
 
 def _indices(table: Table, column: str, rows: np.ndarray, names: list[str]) -> np.ndarray:

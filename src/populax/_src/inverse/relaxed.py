@@ -24,7 +24,7 @@ from populax._src.inverse.tracker import Tracker
 from populax._src.inverse.wiring import Wiring
 
 # The price of a unit of exploitability, in chi-square for each agent: while the data lead, and then to settle.
-_LOW_PRICE, _PRICE, _HIGH_PRICE = 0.01, 0.1, 1.0
+_LOW_PRICE, _PRICE, _HIGH_PRICES = 0.01, 0.1, (1.0, 5.0, 25.0)
 _MOST_STEPS, _LEAST_WEIGHT = 150, 1e-14
 
 
@@ -65,8 +65,9 @@ def relaxed_fits(tracker: Tracker, data: Data, setting: np.ndarray) -> list[tupl
     free = descend(descend(point, _LOW_PRICE, _LEAST_WEIGHT, 1), _PRICE, _LEAST_WEIGHT, 1)
     likeliest = [(table == table.max(axis=-2, keepdims=True)).ravel() for table in policy_at(free)]
     pure = np.concatenate(likeliest).astype(float)
-    fitting = descend(np.append(free[:size], pure), 0, pure, pure)
-    edge = descend(fitting, _HIGH_PRICE, pure, pure)  # Where that policy only just becomes an equilibrium.
+    edge = fitting = descend(np.append(free[:size], pure), 0, pure, pure)
+    for price in _HIGH_PRICES:  # To where that policy only just becomes an equilibrium.
+        edge = descend(edge, price, pure, pure)
     points = (free, edge, edge + 0.1 * (edge - fitting))
     return [(unpack(point)[0], from_engine(layout, policy_at(point))) for point in points]
 

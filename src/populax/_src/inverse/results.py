@@ -104,8 +104,8 @@ class Calibration(_AtEquilibrium):
         dispersion: the misfit, as a multiple of what chance gives with that many agents. It is near 1 for a
             model that is right.
         degrees_of_freedom: the independent observations, less the identified parameters.
-        converged: whether the equilibrium is certified, and no limit cut the search short.
-        status: "converged", "unsolved", "max_iterations", "max_seconds" or "interrupted".
+        converged: whether the equilibrium is certified, and the fit settled before any limit.
+        status: "converged", "stalled", "unsolved", "max_iterations", "max_seconds" or "interrupted".
         iterations: the number of settings that were tried.
     """
 

@@ -55,6 +55,7 @@ def sensitivity(
         traced = trace_outcome(outcome, "outcome", tracker.problem, levers)
         found = tracker.first(temperature, start, progress=progress)
         value, near = measure(outcome, "outcome", game, found.solution), tracker.linearise(found)
+        near = near.polished() if temperature and found.solution.converged else near
         slope = near.gradient(traced, _ACCURACY)
         if names := levers.names_where(np.isnan(slope.gradient)):
             raise ModelError(

@@ -24,7 +24,7 @@ from populax._src.nash.solve import solve
 # The tables of a policy's size that the solver, the linearisation and a gradient hold.
 _TABLES = 40
 # Exploitabilities in the unit of reward. With a temperature the policy's error is only their square root.
-_ROUGH, _SHARP, _SHARP_WITH_HEAT, _ROUNDING = 1e-6, 1e-9, 1e-13, 2e-15
+_ROUGH, _SHARP, _SHARP_WITH_HEAT, _ROUNDING = 1e-6, 1e-9, 1e-11, 2e-15
 # What a solve may spend on digits that are not needed for its certificate, with and without a horizon.
 _EXTRA_ITERATIONS, _EXTRA_STATIONARY = 6000, 300
 
