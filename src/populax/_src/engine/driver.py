@@ -26,7 +26,7 @@ from populax._src.engine.trees import choose
 # Each chunk maps its scratch memory anew, which on a large game costs a third of an iteration.
 _CHUNK_SECONDS = 0.4
 _LONGEST_CHUNK = 4096
-_NEVER = 2**62
+NEVER = 2**62
 
 
 class Task(eqx.Module):
@@ -99,7 +99,9 @@ class Run:
         self.loop = self.loop._replace(best=blank, best_error=jax.device_put(np.float64(np.inf)))
 
 
-class _Limits(NamedTuple):
+class Limits(NamedTuple):
+    """What ends a chunk. `length` is the most iterations in it."""
+
     tol: Any
     patience: Any
     length: Any
@@ -107,7 +109,7 @@ class _Limits(NamedTuple):
 
 def begin(task: Task, start: Any, tol: float) -> Run:
     """A run that has yet to evaluate `start`."""
-    return Run(task, call(_begin, task, start), tol)
+    return Run(task, call(first_loop, task, start), tol)
 
 
 def drive(runs: Sequence[Run], budget: Budget, patience: int | None = None, most: float = math.inf) -> None:
@@ -125,7 +127,7 @@ def drive(runs: Sequence[Run], budget: Budget, patience: int | None = None, most
     spent_before = budget.evaluations
     for first in range(0, len(runs), group):
         budget.evaluations = spent_before
-        _drive_together(runs[first : first + group], budget, patience or _NEVER, until)
+        _drive_together(runs[first : first + group], budget, patience or NEVER, until)
         spent.append(budget.evaluations)
     budget.evaluations = max(spent)
 
@@ -141,7 +143,7 @@ def _drive_together(runs: Sequence[Run], budget: Budget, patience: int, until: f
 
     task, loop = jax.device_put(together([(run.task, run.loop) for run in runs]))
     loop = loop._replace(status=np.zeros_like(loop.status))
-    limits = _Limits(together([np.float64(run.tol) for run in runs]), np.int64(patience), np.int64(0))
+    limits = Limits(together([np.float64(run.tol) for run in runs]), np.int64(patience), np.int64(0))
     chunk = compiled(_batch_chunk if is_batch else _chunk, task, loop, limits, donate=1)
     length, is_running = 1, True
     while is_running and budget.verdict() is None and budget.evaluations < until:
@@ -169,13 +171,14 @@ def _drive_together(runs: Sequence[Run], budget: Budget, patience: int, until: f
         run.loop = member(loop, index)
 
 
-def _begin(task: Task, start: Any) -> Loop:
+def first_loop(task: Task, start: Any) -> Loop:
+    """The pure part of `begin`."""
     (state, candidate), nothing, unknown = task.init(start), jnp.int64(0), jnp.float64(jnp.inf)
     best, running = jax.tree.map(jnp.zeros_like, candidate), jnp.int32(Status.RUNNING)
     return Loop(state, candidate, best, unknown, nothing, unknown, nothing, running, jnp.array(False))
 
 
-def _iterate(task: Task, loop: Loop, limits: _Limits) -> tuple[Loop, Array]:
+def _iterate(task: Task, loop: Loop, limits: Limits) -> tuple[Loop, Array]:
     candidate = choose(loop.tried == 0, loop.candidate, task.propose(loop.state))
     state, error, penalty = task.step(loop.state, candidate, limits.tol)
     error, count = jnp.where(jnp.isfinite(error + penalty), error.astype(jnp.float64), jnp.inf), loop.tried + 1
@@ -193,11 +196,22 @@ def _iterate(task: Task, loop: Loop, limits: _Limits) -> tuple[Loop, Array]:
     return Loop(state, candidate, *best, count, *halved, status, loop.forgives), error
 
 
-def _chunk(task: Task, first: Loop, limits: _Limits) -> tuple[Loop, Array, Array]:
+def _goes_on(first: Loop, loop: Loop, limits: Limits) -> Array:
+    return (loop.status == Status.RUNNING) & (loop.tried - first.tried < limits.length)
+
+
+def advance(task: Task, first: Loop, limits: Limits) -> Loop:
+    """A chunk that keeps no history, for a caller that compiles it into a batch of its own."""
+    return jax.lax.while_loop(
+        lambda loop: _goes_on(first, loop, limits), lambda loop: _iterate(task, loop, limits)[0], first
+    )
+
+
+def _chunk(task: Task, first: Loop, limits: Limits) -> tuple[Loop, Array, Array]:
     """Up to `limits.length` iterations, with their errors and their number."""
 
     def goes_on(carry: tuple[Loop, Array]) -> Array:
-        return (carry[0].status == Status.RUNNING) & (carry[0].tried - first.tried < limits.length)
+        return _goes_on(first, carry[0], limits)
 
     def iterate(carry: tuple[Loop, Array]) -> tuple[Loop, Array]:
         loop, error = _iterate(task, carry[0], limits)
@@ -207,5 +221,5 @@ def _chunk(task: Task, first: Loop, limits: _Limits) -> tuple[Loop, Array, Array
     return last, errors, last.tried - first.tried
 
 
-def _batch_chunk(task: Task, first: Loop, limits: _Limits) -> tuple[Loop, Array, Array]:
-    return jax.vmap(_chunk, in_axes=(0, 0, _Limits(0, None, None)))(task, first, limits)
+def _batch_chunk(task: Task, first: Loop, limits: Limits) -> tuple[Loop, Array, Array]:
+    return jax.vmap(_chunk, in_axes=(0, 0, Limits(0, None, None)))(task, first, limits)

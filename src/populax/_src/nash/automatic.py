@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -71,8 +71,10 @@ class Automatic(eqx.Module):
             yield from _paths(campaign, number)
 
 
-def _scale(campaign: Campaign) -> np.float64:
-    return np.float64(max(campaign.uniform.stakes, campaign.problem.temperature) or 1)
+def _scale(campaign: Campaign) -> Any:
+    """The unit of reward; for a cohort, each member's."""
+    scale = np.maximum(campaign.uniform.stakes, campaign.problem.temperature)
+    return np.where(scale == 0, 1.0, scale)[()]
 
 
 def _paths(campaign: Campaign, number: int) -> Iterator[Stage]:

@@ -1,37 +1,28 @@
 """`px.solve`: run a solver under the driver, and certify the best policy that it found."""
 
 import os
-from collections.abc import Iterable
 from typing import Any
 
 import jax
 import numpy as np
 
 from populax._src.engine.budget import Budget, require_amount
-from populax._src.engine.certificate import evaluation_fields, overflow
-from populax._src.engine.compiler import call
-from populax._src.engine.diagnosis import find_fault
-from populax._src.engine.driver import Status
 from populax._src.engine.game_result import Solution
 from populax._src.engine.journal import checkpointing
-from populax._src.engine.long_run import STATIONARITY_TOL
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import Problem, from_engine, read_problem
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
-from populax._src.engine.scoring import crowd_of, score
-from populax._src.engine.world import World
 from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.game import Game
 from populax._src.model.parameters import parameters_of
 from populax._src.model.team_game import TeamGame
-from populax._src.nash.automatic import PATIENCE, Automatic
-from populax._src.nash.campaign import Campaign, Stage
+from populax._src.nash.automatic import Automatic
+from populax._src.nash.campaign import Campaign
+from populax._src.nash.conclusion import conclude, default_tol, in_float64, why_short
 from populax._src.nash.registry import read_solver
-from populax._src.nash.search import Candidate
 from populax._src.nash.solver import Solver
 
-_CERTIFICATIONS = 3
 _ADVICE = {
     "max_iterations": "Raise `max_iterations`, or go on with `start=solution`.",
     "max_seconds": "Raise `max_seconds`, or go on with `start=solution`.",
@@ -106,7 +97,7 @@ def solve(
             campaign = _continued(start, campaign, solver, budget) or campaign
         identity = {} if checkpoint is None else _identity(campaign, solver, budget)
         with checkpointing(budget, checkpoint, "solve", problem, **identity):
-            campaign, fields, converged = _run(campaign, solver, budget)
+            campaign, fields, converged = conclude(campaign, solver, budget)
     error = fields["regularised_exploitability" if temperature else "exploitability"]
     history = campaign.history
     solution = Solution(
@@ -114,7 +105,7 @@ def solve(
         temperature=temperature,
         tol=tol,
         converged=converged,
-        status="converged" if converged else _why_short(campaign, solver, budget, tol),
+        status="converged" if converged else why_short(campaign, solver, budget, tol),
         iterations=len(history) - 1,
         seconds=budget.seconds,
         solver=solver.name,
@@ -133,22 +124,6 @@ def solve(
     return solution
 
 
-def _run(
-    campaign: Campaign, solver: Solver | Automatic, budget: Budget
-) -> tuple[Campaign, dict[str, Any], bool]:
-    """The campaign at its end, the certified fields of its best policy, and whether they show convergence."""
-    tol, measure = campaign.tol, "regularised_" * bool(campaign.problem.temperature) + "exploitability"
-    for _ in range(_CERTIFICATIONS):
-        with budget.catching_interrupt():
-            campaign.follow(_stages(solver, campaign, budget), budget)
-        fields = _certified_best(campaign)
-        converged = fields[measure] <= tol and (fields["stationarity"] or 0) <= STATIONARITY_TOL
-        if converged or campaign.status != Status.CONVERGED or campaign.best_error == 0:
-            break
-        campaign = campaign.resumed(campaign.best_error / 4)  # The solver's own rounding flattered it.
-    return campaign, fields, converged
-
-
 def _identity(campaign: Campaign, solver: Solver | Automatic, budget: Budget) -> dict[str, Any]:
     """What a run's path depends on. The size of a limit does not, but whether there is one does."""
     return {
@@ -159,12 +134,6 @@ def _identity(campaign: Campaign, solver: Solver | Automatic, budget: Budget) ->
         "start": None if campaign.given_start is None else campaign.start().policy,
         "kind of budget": budget.is_limited,
     }
-
-
-def _stages(solver: Solver | Automatic, campaign: Campaign, budget: Budget) -> Iterable[Stage]:
-    if isinstance(solver, Automatic):
-        return solver.stages(campaign, is_limited=budget.is_limited)
-    return [Stage("only", lambda: solver, patience=None if budget.is_limited else PATIENCE)]
 
 
 def _read_dtype(dtype: Any) -> np.dtype:
@@ -178,9 +147,7 @@ def _default_tol(campaign: Campaign) -> float:
     returns = campaign.uniform
     if returns.best == returns.worst == 0 and campaign.given_start is not None:  # As in a symmetric game.
         returns = campaign.certify(campaign.start(), with_range=True)
-    return float(
-        max(1e-6 * min(1.0, returns.best - returns.worst), 1e-13 * max(abs(returns.best), abs(returns.worst)))
-    )
+    return float(default_tol(returns))
 
 
 def _continued(start: Any, fresh: Campaign, solver: Any, budget: Budget) -> Campaign | None:
@@ -191,7 +158,7 @@ def _continued(start: Any, fresh: Campaign, solver: Any, budget: Budget) -> Camp
     before, now = ((each.working.design, each.problem.world.temperature) for each in (old, fresh))
     if not _are_equal((before, old_solver), (now, solver)):
         return None
-    if not _are_equal(from_engine(old.problem.layout, _in_float64(old.best).policy), start.policy):
+    if not _are_equal(from_engine(old.problem.layout, in_float64(old.best).policy), start.policy):
         return None  # The caller has changed the policy in place.
     budget.continue_from(start.seconds)
     return old.resumed(fresh.tol)
@@ -201,39 +168,3 @@ def _are_equal(first: Any, second: Any) -> bool:
     flat: Any = jax.tree.flatten(first), jax.tree.flatten(second)
     (left, structure), (right, other) = flat
     return structure == other and all(map(np.array_equal, left, right))
-
-
-def _certified_best(campaign: Campaign) -> dict[str, Any]:
-    """Raise the fault that kept the run from converging, if there was one; else certify its best policy."""
-    problem = campaign.problem
-    if campaign.faulty is not None and campaign.status != Status.CONVERGED:
-        policy, law = _in_float64(campaign.faulty)
-        crowd = None if law is None else crowd_of(problem.world, policy, law)
-        is_policy = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(campaign.faulty))
-        fault = find_fault(problem, policy, crowd) if is_policy else None
-        if fault or campaign.best is None:
-            raise fault or overflow(problem)
-    best = _in_float64(campaign.best)
-    regularised = float(call(_exploitability, problem.world, best)) if problem.temperature else None
-    return evaluation_fields(problem, best.policy, campaign.certify(best)) | {
-        "regularised_exploitability": regularised
-    }
-
-
-def _exploitability(world: World, candidate: Candidate) -> Any:
-    return score(world, *candidate).exploitability
-
-
-def _in_float64(candidate: Candidate) -> Candidate:
-    if candidate.policy[0].dtype == np.float64:
-        return candidate
-    tables: Any = [np.asarray(table, dtype=np.float64) for table in candidate.policy]
-    return Candidate(tuple(table / np.maximum(table.sum(axis=-2, keepdims=True), 0.5) for table in tables))
-
-
-def _why_short(campaign: Campaign, solver: Any, budget: Budget, tol: float) -> str:
-    if campaign.best_error <= tol and budget.verdict() is None:
-        return "precision"
-    if campaign.status == Status.FAULT and not isinstance(solver, Automatic):
-        return "diverged"
-    return budget.verdict() or "stalled"
