@@ -24,6 +24,7 @@ _HOMES = {
     "networks": ["networks.results"],
     "online": ["online.results"],
     "roads": ["roads.results"],
+    "sweeps": ["sweeps.results"],
     "team_games": ["team_games.results"],
     "teams": ["teams.results", "teams.learned"],
 }

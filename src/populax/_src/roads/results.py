@@ -1,14 +1,12 @@
 """What `px.roads` returns."""
 
-import csv
 import dataclasses
-import io
 import os
 from typing import Any, ClassVar
 
 import numpy as np
 
-from populax._src.engine.files import write_atomically
+from populax._src.engine.csv_file import write_csv
 from populax._src.engine.result import History, Result, table
 
 _CSV_COLUMNS = {
@@ -77,13 +75,4 @@ class Assignment(Result):
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write a row for each link: from, to, capacity, flow, cost, and any optimal_flow and toll."""
         arrays = {heading: getattr(self, name) for heading, name in _CSV_COLUMNS.items()}
-        columns = [
-            [heading, *map(_inert, array.tolist())] for heading, array in arrays.items() if array is not None
-        ]
-        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(zip(*columns, strict=True))
-        write_atomically(path, text.getvalue().encode())
-
-
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run a name such as =1+1."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
+        write_csv(path, {heading: array for heading, array in arrays.items() if array is not None})
