@@ -95,7 +95,7 @@ def test_identical_policies_lose_with_finite_teams(blue, best, secured):
 
 def test_the_solvers_blue_secures_more_than_the_limit_value_among_few():
     contest = px.games.make("two-nodes", blue=1, red=0)
-    found = px.evaluate(contest, px.solve_team_game(contest, 100), agents=(6, 4))
+    found = px.evaluate(contest, (px.solve_team_game(contest, 100).blue, "uniform"), agents=(6, 4))
     assert found.lo == pytest.approx(0.541143, abs=1e-6)
 
 

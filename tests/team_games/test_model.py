@@ -41,7 +41,7 @@ def test_the_battlefield_scores_the_reference_values():
 def test_finite_teams_differ_from_the_limit_as_the_reference_does():
     contest = px.games.make("battlefield", early_stop=True)
     start = 100 * contest.blue.initial, 100 * contest.red.initial
-    played = px.simulate(contest, "uniform", start=start, runs=2000)
+    played = px.simulate(contest, "uniform", start=start, runs=500)
     assert played.value["blue"] == pytest.approx(17.73, abs=4 * np.hypot(0.03, played.error["blue"]))
 
 

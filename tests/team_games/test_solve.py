@@ -10,6 +10,8 @@ import scipy.optimize
 
 import populax as px
 from populax._src.engine.count_space import count_vectors
+from populax._src.model.layout import read_layout
+from populax._src.team_games.grid import reads_to_choose, usual_resolution
 from populax._src.team_games.reachable import Reachable
 from tests.team_games.models import field_of, random_contest
 
@@ -66,13 +68,17 @@ def test_the_irrational_split_is_approached():
 
 
 def test_constrained_rps_is_worth_minus_a_third():
-    solution = px.solve_team_game(px.games.make("constrained-rps"))
-    assert solution.resolution == 12
+    solution = px.solve_team_game(px.games.make("constrained-rps"), 6)
     assert (solution.lower, solution.upper, solution.grid_error) == pytest.approx(
         (-1 / 3, -1 / 3, 0), abs=1e-12
     )
-    played = px.simulate(px.games.make("constrained-rps"), solution, agents=None)
-    assert played.value["blue"] == pytest.approx(-1 / 3, abs=1e-9)
+    assert solution.red.prescription([1, 0, 0], [0, 1, 0])[1] == pytest.approx([2 / 3, 1 / 3], abs=1e-9)
+
+
+@pytest.mark.parametrize(("name", "expected"), [("two-nodes", 300), ("constrained-rps", 12), ("team-rps", 24)])
+def test_the_default_resolution_follows_from_the_size(name, expected):
+    layout = read_layout(px.games.make(name))
+    assert usual_resolution(layout, lambda size: reads_to_choose(layout, size, against_all=True)) == expected
 
 
 def test_unequal_teams_with_masks_match_a_search_over_policies():

@@ -30,6 +30,7 @@ def contest(
     iterations: Annotated[int | None, typer.Option(help="The length of the training, in updates.")] = None,
     max_seconds: common.MaxSeconds = None,
     seed: common.Seed = 0,
+    checkpoint: common.Checkpoint = None,
     out: common.Out = None,
     progress: common.ShowProgress = None,
     as_json: common.AsJson = False,
@@ -53,5 +54,6 @@ def contest(
             seed=seed,
             max_seconds=max_seconds,
             progress=progress,
+            checkpoint=checkpoint,
         )
     common.finish(learned, out, as_json=as_json, converged=learned.status == "finished")

@@ -14,8 +14,8 @@ from populax._src.engine.compiler import call
 from populax._src.team_games.arena import Arena, Contest, Pair, Spot
 
 # The points in a batch hold about this many numbers, and those in a block take this many operations.
-_BATCH_ENTRIES, _BLOCK_WORK = 2**16, 2**28
-_LARGEST_BATCH, _LARGEST_BLOCK = 2**7, 2**15
+_BATCH_ENTRIES, _BLOCK_WORK = 2**19, 2**29
+_LARGEST_BATCH, _LARGEST_BLOCK = 2**7, 2**16
 
 
 class Backup(eqx.Module):

@@ -17,7 +17,7 @@ from populax._src.team_games.players import Path, Schedule, deviating, play_out
 
 # With so small an epsilon, the unit of the payoff does not matter.
 _ADAM = optax.scale_by_adam(b2=0.99, eps=1e-30)
-_RATE, _DEVIATION = 0.2, 2.0
+_RATE, _DEVIATION, _LEAST_CHANCE = 0.2, 2.0, 1e-3
 # The best reply is often a deterministic one, which logits only approach. The last step multiplies them.
 _SHARPENING = 8.0
 
@@ -60,6 +60,11 @@ class Climb(Task):
 
     def paths(self, logits: Pair) -> Path:
         return jax.vmap(self.path)(logits)
+
+
+def logits_near(choices: Any) -> Any:
+    """A try that starts from known choices, with room for any action to grow."""
+    return jnp.log(choices + _LEAST_CHANCE) if isinstance(choices, Array) else np.log(choices + _LEAST_CHANCE)
 
 
 def first_tries(layout: Layout, generator: np.random.Generator, tries: int) -> Pair:

@@ -4,6 +4,7 @@ A team's candidates are the corners of its reachable set, where the table is int
 inside that set. Each side has a table of what it can guarantee itself, so Red's is minus the upper value.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from populax._src.model.spaces import is_count
 from populax._src.model.team_game import SIGNS
 from populax._src.team_games.arena import SIDES, Arena, Contest, Pair
 from populax._src.team_games.backups import Backup, Payment, tabulate
+from populax._src.team_games.intervals import Interval, max_min
 from populax._src.team_games.reachable import Reachable, count_corners, count_walls
 
 # Multiples of 6, and their halves, hold the thirds at which many equilibria lie.
@@ -77,17 +79,15 @@ class Grids(eqx.Module):
         return normalise(keep(allowed, jnp.where(shares.sum(axis=0) > 0, shares, 1)))
 
 
-def secured(table: Array, own: Menu, other: Menu, lowest: Callable[[Array], Array] | None = None) -> Array:
-    """What each of a side's candidates is worth against the worst answer to it. `table` is (own M, other M).
+def secured(table: Array, own: Menu, other: Menu) -> Array:
+    """What each of a side's candidates is worth against the worst answer to it. `table` is (own M, other M)."""
 
-    `lowest(inside)` is a faster way to the least of each row of the table over the other's grid points.
-    """
+    def worst(rows: Array) -> Array:
+        return jnp.minimum(
+            jnp.where(other.inside, rows, jnp.inf).min(axis=1), other.at_corners(rows.T).min(axis=0)
+        )
 
-    def worst(columns: Array, lowest: Callable[[Array], Array] | None) -> Array:
-        least = lowest(other.inside) if lowest else jnp.where(other.inside, columns.T, jnp.inf).min(axis=1)
-        return jnp.minimum(least, other.at_corners(columns).min(axis=0))
-
-    return own.offered(worst(own.at_corners(table).T, None), worst(table.T, lowest))
+    return own.offered(worst(own.at_corners(table)), worst(table))
 
 
 class MaxMin(Backup):
@@ -97,15 +97,27 @@ class MaxMin(Backup):
     tables: Pair
 
     def prepared(self) -> Callable[[Pair], Array]:
-        is_interval = [self.grids.points[1 - side].shape[1] == 2 for side in SIDES]
-        lowest = [_over_intervals(self.tables[side].T) if is_interval[side] else None for side in SIDES]
+        arena, are_intervals = self.arena, all(points.shape[1] == 2 for points in self.grids.points)
+        searches = [
+            max_min(table) if are_intervals else functools.partial(_best, table) for table in self.tables
+        ]
+
+        def options(side: int, laws: Pair) -> Any:
+            if not are_intervals:
+                return self.grids.menu(arena, side, self.t, laws)
+            corners = Reachable(laws[side], arena.rows(side, self.t, laws)).corners()
+            return Interval(*(self.grids.resolution * corners[::-1, 1]))
 
         def values(laws: Pair) -> Array:
-            menus = [self.grids.menu(self.arena, side, self.t, laws) for side in SIDES]
-            later = [secured(self.tables[s], menus[s], menus[1 - s], lowest[s]).max() for s in SIDES]
-            return jnp.stack(later) + jnp.array(SIGNS) * self.arena.pay(self.t, laws)
+            blue, red = (options(side, laws) for side in SIDES)
+            later = jnp.stack([searches[0](blue, red), searches[1](red, blue)])
+            return later + jnp.array(SIGNS) * arena.pay(self.t, laws)
 
         return values
+
+
+def _best(table: Array, own: Any, other: Any) -> Array:
+    return secured(table, own, other).max()
 
 
 def backward_pass(
@@ -128,22 +140,6 @@ def backward_pass(
     return values.ravel() + 0.0, tables
 
 
-def _over_intervals(columns: Array) -> Callable[[Array], Array]:
-    """The least of any run of rows, from two rows of a table of the runs whose length is a power of 2."""
-    levels = [columns]
-    while 2 ** len(levels) <= len(columns):
-        levels.append(jnp.minimum(levels[-1], jnp.roll(levels[-1], -(2 ** (len(levels) - 1)), axis=0)))
-    runs = jnp.concatenate([*levels, jnp.full_like(columns[:1], jnp.inf)])
-
-    def lowest(inside: Array) -> Array:
-        first, length = jnp.where(inside, jnp.arange(len(inside)), len(inside)).min(), inside.sum()
-        level = (length >= 2 ** jnp.arange(1, len(levels))).sum()
-        starts = level * len(columns) + jnp.array([first, first + length - (1 << level)])
-        return runs.at[jnp.where(length > 0, starts, len(runs) - 1)].get(**IN_RANGE).min(axis=0)
-
-    return lowest
-
-
 def grid_points(layout: Layout, resolution: int) -> int:
     """The number of pairs of grid points."""
     return math.prod(count_size(resolution, part.states.size) for part in layout.parts)
@@ -158,7 +154,7 @@ def reads_to_choose(layout: Layout, resolution: int, *, against_all: bool) -> in
         corners = states * count_corners(states, actions)
         total += count_walls(states, actions) * (size + states**2 * actions) + corners * states**2
         total += (
-            corners * 2 * answers + size * (2 if other.states.size == 2 else answers)
+            corners * 2 * answers + size * (2 if other.states.size == states == 2 else answers)
             if against_all
             else size * other.states.size
         )

@@ -17,7 +17,7 @@ from populax._src.team_games.players import Player
 
 
 class GridReply(Player):
-    """A side's reply, from what it can get at the times 1 to T: `tables`, (T, own M, other M)."""
+    """A side's reply, from what it can get at the times 1 to T: `tables`, (T, other M, own M)."""
 
     arena: Arena
     grids: Grids
@@ -36,8 +36,9 @@ class _Best(Backup):
     players: Pair
 
     def prepared(self) -> Callable[[Pair], Array]:
+        parts = [(side, self.players[1 - side], self.tables[side]) for side in SIDES]
+
         def values(laws: Pair) -> Array:
-            parts = ((side, self.players[1 - side], self.tables[side]) for side in SIDES)
             later = [_worth(self.arena, self.grids, *part, self.t, laws)[1].max() for part in parts]
             return jnp.stack(later) + jnp.array(SIGNS) * self.arena.pay(self.t, laws)
 
@@ -54,15 +55,18 @@ def grid_replies(contest: Contest, players: Pair, start: Pair, resolution: int) 
     arena, grids = contest.arena, Grids(contest.sizes, resolution)
     cost = reads_to_reply(contest, players, resolution)
     values, (blue, red) = backward_pass(
-        contest, grids, start, lambda t, tables: _Best(arena, t, grids, tables, players, cost=cost)
+        contest,
+        grids,
+        start,
+        lambda t, tables: _Best(arena, t, grids, tuple(table.T for table in tables), players, cost=cost),
     )
-    return values, tuple(GridReply(arena, grids, players[1 - s], (blue, -red.mT)[s], s) for s in SIDES)
+    return values, tuple(GridReply(arena, grids, players[1 - s], (blue.mT, -red)[s], s) for s in SIDES)
 
 
 def _worth(
     arena: Arena, grids: Grids, side: int, opponent: Player, table: Array, t: Any, laws: Pair
 ) -> tuple[Menu, Array]:
     joint, rows = laws[1 - side] * opponent.choices(t, laws), arena.rows(1 - side, t, laws)
-    ahead = interpolate(table.T, (joint.T[..., None] * rows).sum(axis=(0, 1)), grids.resolution)
+    ahead = interpolate(table, (joint.T[..., None] * rows).sum(axis=(0, 1)), grids.resolution)
     menu = grids.menu(arena, side, t, laws)
     return menu, menu.offered(menu.at_corners(ahead), ahead)

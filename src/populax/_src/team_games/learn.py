@@ -1,5 +1,6 @@
 """`px.learn.team_game`: train networks for a contest that is too large for the grid, and measure their gap."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import jax
 import numpy as np
 
 from populax._src.engine.budget import Budget
+from populax._src.engine.journal import checkpointing
 from populax._src.engine.problem import about
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
@@ -42,6 +44,7 @@ def team_game(
     seed: int = 0,
     max_seconds: float | None = None,
     progress: Watcher = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> LearnedTeamGame:
     """Train one network for each team, which all its agents share, and return the pair with the lowest gap.
 
@@ -62,6 +65,7 @@ def team_game(
         seed: the same seed gives the same policies on a CPU.
         max_seconds: ends the training early, with a warning. Measuring the pair takes further time.
         progress: True for a bar on stderr, or a function of `px.Progress`. By default a terminal gets a bar.
+        checkpoint: a file that keeps the training's state. The same call goes on from it.
     """
     if blue is not None and red is not None:
         raise ValueError("With both `blue` and `red` frozen, nobody learns. To judge a pair, use px.evaluate.")
@@ -77,7 +81,11 @@ def team_game(
         sizes = (read_teams(checked, agents)[0] or USUAL_AGENTS) if learner.is_finite else None
         drawn = _read_starts(checked, contest.starts if starts is None else starts, seed)
         match = new_match(checked, frozen, drawn, sizes)
-        policies, run, checks = train(checked, match, learner, budget, seed)
+        settings = record(parameters_of(learner) | {"iterations": iterations})
+        course: dict[str, Any] = {"method": (method, settings), "agents": sizes, "starts": drawn, "seed": seed}
+        course |= {"frozen": [each and each.identity for each in frozen]}
+        with checkpointing(budget, checkpoint, "learn.team_game", checked.problem, **course):
+            policies, run, checks = train(checked, match, learner, budget, seed)
     pair = tuple(policies[side] or (blue, red)[side] for side in SIDES)
     gaps, evaluation = np.concatenate(run.errors)[checks], evaluate_contest(contest, pair, seed=seed)
     learned = LearnedTeamGame(
@@ -93,7 +101,7 @@ def team_game(
         best_iteration=int(checks[gaps.argmin()]),
         seconds=budget.seconds,
         seed=seed,
-        settings=record(parameters_of(learner) | {"iterations": iterations, "max_seconds": max_seconds}),
+        settings=settings | {"max_seconds": max_seconds},
         checks=checks,
         training_gaps=gaps,
         elapsed=np.concatenate(run.seconds)[checks],

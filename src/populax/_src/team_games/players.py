@@ -44,6 +44,12 @@ class Given(Player):
         return isinstance(rule, Tabulator) and Rule((), rule.program, rule.shape).reads_field
 
     @property
+    def identity(self) -> Any:
+        """Its arrays and its traced code, which tell it from another."""
+        rule = self.play.parts[self.side]
+        return rule, isinstance(rule, Tabulator) and repr(rule.program.key)
+
+    @property
     def cost(self) -> int:
         """About how many numbers it reads each time; 0 if it is a table."""
         if not isinstance(rule := self.play.parts[self.side], Tabulator):

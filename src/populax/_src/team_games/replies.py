@@ -18,8 +18,6 @@ from populax._src.team_games.players import Path, Player, deviating, play_out
 _STEPS, _MOST_TRIES, _FEWEST_TRIES = 300, 16, 3
 # Against costly policies there are fewer tries, so that they read about this many numbers in all.
 _CLIMBING_WORK = 1e10
-# A try that starts from a known reply gives every action this much more, so that any can grow.
-_LEAST_CHANCE = 1e-3
 
 
 class Reply(NamedTuple):
@@ -114,11 +112,11 @@ def _reply(path: Path, side: int, method: str) -> Reply:
 
 
 def _climbed(contest: Contest, players: Pair, start: Pair, side: int, known: list[Reply], seed: int) -> Reply:
-    from populax._src.team_games.climb import Climb, climb, first_tries  # Optax is slow to import.
+    from populax._src.team_games.climb import Climb, climb, first_tries, logits_near  # Optax is slow.
 
     work = _STEPS * contest.arena.horizon * (1 + sum(player.cost for player in players))
     count = int(np.clip(_CLIMBING_WORK // work, _FEWEST_TRIES, _MOST_TRIES))
     tries = first_tries(contest.layout, np.random.default_rng(seed), count)
-    tries[side][-len(known) :] = [np.log(reply.choices + _LEAST_CHANCE) for reply in known]
+    tries[side][-len(known) :] = [logits_near(reply.choices) for reply in known]
     task = Climb(contest.arena, players, start, np.int64(side), np.int64(_STEPS))
     return Reply(*climb(contest, task, tries), "gradient")

@@ -79,13 +79,19 @@ class DDPG(Method):
 
     def _play(self, state: _State, match: Match, key: Array) -> tuple[Steps, Path]:
         def play(start: Pair, key: Array) -> tuple[Steps, Path]:
-            players = match.players(self.actors(state), match.noises(self.exploration, key))
+            players = match.players(self.actors(state), self._noises(match, key))
             path = play_out(match.arena, players, start)
             laws, later = (tuple(law[times] for law in path.laws) for times in (np.s_[:-1], np.s_[1:]))
             return Steps(jnp.arange(match.arena.horizon), laws, path.choices, match.rewards(path), later), path
 
         steps, paths = match.episodes(play, self.episodes, key)
         return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), steps), paths
+
+    def _noises(self, match: Match, key: Array) -> Pair:
+        """For each side's logits in one episode. They are uniform."""
+        shapes = ((match.arena.horizon, *team.reward.shape) for team in match.arena.world.populations)
+        draws = (uniform(branch(key, side), shape).astype(jnp.float32) for side, shape in enumerate(shapes))
+        return tuple(12**0.5 * self.exploration * (draw - 0.5) for draw in draws)
 
     def _improved(self, side: int, state: _State, lesson: Lesson) -> Any:
         match = lesson.match

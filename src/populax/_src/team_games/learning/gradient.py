@@ -1,8 +1,11 @@
 """The default learner: exact gradients through the flow of infinite teams, with a pull towards the recent past.
 
 Plain self-play circles round an equilibrium. A cost for the divergence from a slowly moving copy of each policy
-turns the circles into a spiral, as in magnetic mirror descent (Sokota et al., arXiv 2206.05825). The copy,
-which is an average of the policy's past, is the one that is judged.
+turns the circles into a spiral, as in magnetic mirror descent. The copy, which is an average of the policy's
+past, is the one that is judged.
+
+A policy that is right on its own path may still react wildly just off it, and a reply would steer it there.
+So the divergence is taken where the policy sees a blurred field, and the copy the true one.
 """
 
 from typing import Any, ClassVar
@@ -18,12 +21,14 @@ from populax._src.model.layout import Layout
 from populax._src.model.team_game import SIGNS
 from populax._src.rl.descent import descend, trainee
 from populax._src.team_games.arena import Pair
-from populax._src.team_games.learning.method import Lesson, Match, Method, amount, at_each_step
+from populax._src.team_games.learning.method import Lesson, Match, Method, amount, at_each_step, size
 from populax._src.team_games.networks import Network
 from populax._src.team_games.players import Path, Player, play_out
 
 
-class _Blind(Player):
+class _Unswayed(Player):
+    """No gradient passes through what it sees. Otherwise each team would learn threats, not good moves."""
+
     player: Player
 
     def choices(self, t: Any, laws: Pair) -> Array:
@@ -35,20 +40,21 @@ class Gradient(Method):
 
     Args:
         learning_rate: Adam's, which falls to 0 over the training.
-        pull: the cost of the divergence from the copy, as a share of the first gap for a whole episode.
+        pull: the cost of a mean divergence of 1 from the copy, as a share of the payoff's range.
         entropy: likewise, the reward for entropy, which falls to 0.
         tracking: the share of the way that the copy moves to the policy after each update.
-        exploration: the deviation of the noise on the logits, which shows the networks other flows.
+        blur: the share of each team that is moved to random states, where the divergence is taken.
     """
 
     iterations: ClassVar[int] = 4000
 
-    learning_rate: Any = amount("learning_rate", 3e-3)
+    width: int = size("width", 128)
+    episodes: int = size("episodes", 16)
+    learning_rate: Any = amount("learning_rate", 1e-3)
     pull: Any = amount("pull", 0.5)
     entropy: Any = amount("entropy", 0.05)
     tracking: Any = amount("tracking", 0.02)
     blur: Any = amount("blur", 0.15)
-    exploration: Any = amount("exploration", 0.0)
 
     def networks(self, generator: np.random.Generator, layout: Layout, side: int) -> Network:
         return self.new_actor(generator, layout, side)
@@ -76,19 +82,15 @@ class Gradient(Method):
         return (learners, optax.incremental_update(networks, copies, self.tracking)), paths
 
     def _payoff(self, networks: dict[int, Network], copies: dict[int, Network], lesson: Lesson) -> Any:
-        match = lesson.match
-
-        def play(start: Pair, key: Array) -> Path:
-            players = match.players(networks, match.noises(self.exploration, key))
-            return play_out(match.arena, tuple(map(_Blind, players)) if len(networks) > 1 else players, start)
-
-        paths = match.episodes(play, self.episodes, lesson.key)
-        payoff, fixed = paths.value.mean() / match.unit, jax.lax.stop_gradient(paths)
-        blurred = fixed._replace(
-            laws=tuple(_blurred(law, self.blur, branch(lesson.key, -1 - s)) for s, law in enumerate(fixed.laws))
+        match, players = lesson.match, lesson.match.players(networks)
+        players = tuple(map(_Unswayed, players)) if len(networks) > 1 else players
+        paths = match.episodes(
+            lambda start, _: play_out(match.arena, players, start), self.episodes, branch(lesson.key, 2)
         )
+        payoff, fixed = paths.value.mean() / match.unit, jax.lax.stop_gradient(paths)
+        laws = tuple(_blurred(law, self.blur, branch(lesson.key, side)) for side, law in enumerate(fixed.laws))
         for side, network in networks.items():
-            own = at_each_step(match.actor(side, network).log_choices, blurred)
+            own = at_each_step(match.actor(side, network).log_choices, fixed._replace(laws=laws))
             copy = at_each_step(match.actor(side, copies[side]).log_choices, fixed)
             costs = jnp.exp(own) * (self.pull * (own - copy) + self.entropy * lesson.left * own)
             payoff -= SIGNS[side] * (costs.sum(axis=2) * fixed.laws[side][:, :-1]).sum(axis=2).mean()

@@ -66,7 +66,7 @@ class MAPPO(Method):
     def update(self, state: dict[int, Learners], lesson: Lesson) -> tuple[Any, Path]:
         match, players = lesson.match, lesson.match.players(self.actors(state))
         paths = match.episodes(
-            lambda start, key: _episode(match, players, start, key), self.episodes, lesson.key
+            lambda start, key: finite_episode(match, players, start, key), self.episodes, lesson.key
         )
         rewards = jax.vmap(match.rewards)(paths).T.astype(jnp.float32)
         return {s: self._improved(s, state[s], paths, SIGNS[s] * rewards, lesson) for s in state}, paths
@@ -105,7 +105,8 @@ class MAPPO(Method):
         return jax.lax.fori_loop(0, self.epochs, epoch, learners)
 
 
-def _episode(match: Match, players: Pair, start: Pair, key: Array) -> Path:
+def finite_episode(match: Match, players: Pair, start: Pair, key: Array) -> Path:
+    """An episode by counts, whose agents draw their first states from `start`."""
     assert match.sizes is not None
     sizes, simulator = as_pair(match.sizes), Counts(match.sizes, match.arena.world)
 

@@ -74,12 +74,6 @@ class Match(eqx.Module):
         keys = jax.vmap(functools.partial(branch, key))(jnp.arange(count) + 1)
         return jax.vmap(play)(tuple(starts[places] for starts in self.starts), keys)
 
-    def noises(self, deviation: Array, key: Array) -> Pair:
-        """For each side's logits in one episode, uniform noise of that deviation."""
-        shapes = ((self.arena.horizon, *team.reward.shape) for team in self.arena.world.populations)
-        draws = (uniform(branch(key, side), shape).astype(jnp.float32) for side, shape in enumerate(shapes))
-        return tuple(12**0.5 * deviation * (draw - 0.5) for draw in draws)
-
     def rewards(self, path: Path) -> Array:
         """What Blue gets after each decision, (T,), in the `unit`.
 

@@ -15,7 +15,7 @@ from populax._src.engine.trees import choose
 from populax._src.model.errors import ModelError
 from populax._src.model.team_game import SIGNS
 from populax._src.team_games.arena import SIDES, Contest, Pair, Spot, ordered
-from populax._src.team_games.climb import Climb, first_tries
+from populax._src.team_games.climb import Climb, first_tries, logits_near
 from populax._src.team_games.learning.mappo import MAPPO
 from populax._src.team_games.learning.method import USUAL_AGENTS, Lesson, Match, Method, new_match
 from populax._src.team_games.networks import Network
@@ -23,8 +23,8 @@ from populax._src.team_games.players import play_out
 from populax._src.team_games.results import NetworkPolicy
 
 # How often the gap is measured; each side's climbs, and their length; and the most starts that share them.
-_CHECKS, _CLIMBS, _CLIMBING_STEPS, _MOST_JUDGED = 10, 8, 100, 8
-_REPLY_ITERATIONS = 400
+_CHECKS, _CLIMBS, _CLIMBING_STEPS, _MOST_JUDGED = 10, 8, 80, 8
+_LONGEST_PERIOD, _REPLY_ITERATIONS = 500, 400
 _BYTES_A_NUMBER = 16
 
 
@@ -47,10 +47,7 @@ class Training(Task):
     tries: Pair
     key: Any
     iterations: Any
-
-    @property
-    def period(self) -> Any:
-        return -(-self.iterations // _CHECKS)
+    period: Any
 
     def init(self, start: dict[int, Any]) -> tuple[_State, Any]:
         method, teams = self.method.init(start, self.match), self.match.arena.world.populations
@@ -85,15 +82,20 @@ class Training(Task):
         arena, players, sides = self.match.arena, self.match.players(networks), self.match.learning
 
         def gains(start: Pair) -> Array:
+            path = play_out(arena, players, start)
+            tries = jax.tree.map(
+                lambda own, more: jnp.vstack([logits_near(own)[None], more]), path.choices, self.tries
+            )
+
             def best(side: Array) -> Array:
                 climb = Climb(arena, players, start, side, _CLIMBING_STEPS)
 
                 def step(state: Any, _: None) -> tuple[Any, Array]:
                     return climb.step(state, climb.propose(state))[:2]
 
-                return -jnp.nanmin(jax.lax.scan(step, climb.init(self.tries)[0], length=_CLIMBING_STEPS + 1)[1])
+                return -jnp.nanmin(jax.lax.scan(step, climb.init(tries)[0], length=_CLIMBING_STEPS + 1)[1])
 
-            own = jnp.array([SIGNS[side] for side in sides]) * play_out(arena, players, start).value
+            own = jnp.array([SIGNS[side] for side in sides]) * path.value
             gains = jnp.nan_to_num(jax.lax.map(best, jnp.array(sides)) - own)
             # Against a frozen side the climb always ends the same, and a learner may do better.
             return gains.clip(min=0).sum() if len(sides) > 1 else gains[0]
@@ -110,7 +112,9 @@ def train(
     _require_room(contest, method, networks)
     tries = first_tries(layout, generator, max(_CLIMBS // min(len(match.starts[0]), _MOST_JUDGED), 1))
     key = generator.integers(2**32, size=2, dtype=np.uint32)
-    training = Training(match, method, tries, key, np.int64(budget.max_iterations))  # type: ignore[arg-type]
+    iterations = budget.max_iterations or 1
+    period = min(-(-iterations // _CHECKS), _LONGEST_PERIOD)
+    training = Training(match, method, tries, key, np.int64(iterations), np.int64(period))
     run = begin(training, networks, -np.inf)
     with budget.catching_interrupt():
         drive([run], budget)
@@ -123,7 +127,7 @@ def train(
             )
         raise contest.fault(spot)
     counts = np.arange(int(run.loop.tried))
-    checks = counts[(counts % training.period == 0) | (counts == training.iterations)]
+    checks = counts[(counts % period == 0) | (counts == iterations)]
     policies = {side: NetworkPolicy.of(match.actor(side, best), layout) for side, best in run.loop.best.items()}
     return tuple(map(policies.get, SIDES)), run, checks
 
