@@ -1,4 +1,7 @@
-"""N players with their own tables, in R independent trials side by side. Arrays of players are (N, R)."""
+"""N players with their own tables, in R independent trials side by side.
+
+An array of players is flat, with the trial varying fastest: XLA vectorises only long innermost loops.
+"""
 
 import dataclasses
 import functools
@@ -26,15 +29,16 @@ _MOST_TABULATED = 2**19
 # Otherwise at each step's counts, unless that takes more entries than this for each player.
 _ENTRIES_A_PLAYER = 8
 _MOST_WRITTEN_OUT, _TABULATED_AT_ONCE = 8, 64
-_ACTIONS, _MOVES = range(2)
+_NUMBERS, _KEYS = range(2)
 
 
 class Scene(NamedTuple):
-    """The players' states, their counts, (S, R), and what each observes."""
+    """The players' states, their counts, (S, R), what each observes, and its row in the model's tables."""
 
     states: Array
     counts: Array
     seen: Array
+    places: Array
 
 
 class Laws(NamedTuple):
@@ -48,13 +52,20 @@ class Laws(NamedTuple):
         totals = weights.reshape(-1, weights.shape[-1]).T.cumsum(axis=0)
         return cls(totals[:-1] / (totals[-1] + (totals[-1] == 0)) + (totals[:-1] == totals[-1]))
 
-    def draw(self, key: Array, which: Array) -> Array:
-        number = uniform(key, which.shape)
+    def draw(self, number: Array, which: Array) -> Array:
+        """An outcome of each law `which`, from a uniform number."""
         if len(self.levels) > _MOST_WRITTEN_OUT:
             return (self.levels.at[:, which].get(**IN_RANGE) <= number).sum(axis=0, dtype=jnp.int32)
         flat, size = self.levels.ravel(), self.levels.shape[1]
         passed = (read(flat, which + level * size) <= number for level in range(len(self.levels)))
         return sum((each.astype(jnp.int32) for each in passed), start=jnp.zeros_like(which))
+
+
+class Choices(NamedTuple):
+    """The rows of all players' tables, and where each player's begin."""
+
+    laws: Laws
+    first: Any
 
 
 class Arena(eqx.Module):
@@ -86,22 +97,34 @@ class Arena(eqx.Module):
 
     def start(self, key: Array, width: int) -> Array:
         """States drawn independently from `initial`."""
-        return Laws.of(self.population.initial).draw(key, jnp.zeros((self.agents, width), jnp.int32))
+        return Laws.of(self.population.initial).draw(
+            uniform(key, (size := self.agents * width,)), jnp.zeros(size, jnp.int32)
+        )
+
+    def by_player(self, flat: Array) -> Array:
+        """An array of players as (N, R)."""
+        return flat.reshape(self.agents, -1)
 
     def scene(self, states: Array) -> Scene:
-        counts = _count(states, self.states)
-        return Scene(states, counts, jax.vmap(self.observer, -1, -1)(states, counts))
+        def look() -> tuple[Array, Array, Array]:
+            counts = _count(own := self.by_player(states), self.states)
+            models = jnp.arange(own.shape[1]) if self.table is None else count_index(counts.T, self.agents)
+            places = models.astype(own.dtype) * self.states + own
+            return counts, jax.vmap(self.observer, -1, -1)(own, counts), places
 
-    def rows(self, seen: Array, width: int) -> Array:
-        """Each observation's row in tables of shape (width, N, Y). A width of 1 serves all trials."""
-        player, trial = jnp.indices((self.agents, width), jnp.int32)
-        return (trial * self.agents + player) * self.observations + seen
+        counts, seen, places = self._once(look)
+        return Scene(states, counts, seen.ravel(), places.ravel())
 
-    def step(self, choices: Laws, scene: Scene, key: Array) -> tuple[Scene, Array, Array]:
+    def choices(self, tables: np.ndarray, width: int) -> Choices:
+        """From the tables of each trial, (R, N, Y, A), or of them all, (1, N, Y, A)."""
+        player, trial = np.indices((self.agents, width), np.int32).reshape(2, -1)
+        return Choices(Laws.of(tables), (trial % len(tables) * self.agents + player) * self.observations)
+
+    def step(self, choices: Choices, scene: Scene, key: Array) -> tuple[Scene, Array, Array]:
         """The next scene, and each player's action and reward."""
-        rows = self.rows(scene.seen, choices.levels.shape[1] // (self.agents * self.observations))
-        actions = self._once(lambda: choices.draw(branch(key, _ACTIONS), rows))
-        later, rewards = self._once(lambda: self._move(scene, actions, branch(key, _MOVES)))
+        numbers = self._once(lambda: uniform(branch(key, _NUMBERS), (2 * scene.states.size,))).reshape(2, -1)
+        actions = self._once(lambda: choices.laws.draw(numbers[0], choices.first + scene.seen))
+        later, rewards = self._once(lambda: self._move(scene, actions, numbers[1], key))
         return self.scene(later), actions, rewards
 
     def field(self, counts: Array, joint: Array | None) -> Field:
@@ -109,25 +132,26 @@ class Arena(eqx.Module):
         shares = None if joint is None else read(self.shares, joint).reshape(self.states, self.actions)
         return Field(shares, states=read(self.shares, counts))
 
-    def move_keys(self, key: Array, width: int) -> Array:
-        """The keys, (N, R), with which players who move one by one do so in the step of that key."""
-        return _keys(branch(key, _MOVES), (self.agents, width))
+    def move_keys(self, key: Array, size: int) -> Array:
+        """The keys with which players who move one by one do so in the step of that key."""
+        return jax.vmap(functools.partial(branch, branch(key, _KEYS)))(jnp.arange(size))
 
-    def _move(self, scene: Scene, actions: Array, key: Array) -> tuple[Array, Array]:
+    def _move(self, scene: Scene, actions: Array, numbers: Array, key: Array) -> tuple[Array, Array]:
         pairs, size = scene.states * self.actions + actions, self.states * self.actions
-        joints = _count(pairs, size) if self.population.reads_joint else None
+        joints = _count(self.by_player(pairs), size) if self.population.reads_joint else None
         fields = jax.vmap(self.field, -1)(scene.counts, joints)
-        if self.table is not None:
-            (rewards, moves), which = self.table, count_index(scene.counts.T, self.agents).astype(jnp.int32)
-        elif "step" not in self.agent.rules and size * self.states <= _ENTRIES_A_PLAYER * self.agents:
-            rewards, moves = _flat(*_models(self.population, fields))
-            which = jnp.arange(actions.shape[1], dtype=jnp.int32)
-        else:
+        if "step" in self.agent.rules or (
+            not self.table and size * self.states > _ENTRIES_A_PLAYER * self.agents
+        ):
             each = jax.vmap(jax.vmap(self.agent.step, (0, None, 0, 0, 0)), (0, None, 0, 0, None))
-            later, rewards = each(_keys(key, actions.shape), 0, scene.states, actions, fields)
-            return later, self._if_allowed(pairs, rewards)
-        entries = which * size + pairs
-        return moves.draw(key, entries), self._if_allowed(pairs, read(rewards, entries))
+            keys, states, actions = map(
+                self.by_player, (self.move_keys(key, len(pairs)), scene.states, actions)
+            )
+            later, rewards = each(keys, 0, states, actions, fields)
+            return later.ravel(), self._if_allowed(pairs, rewards.ravel())
+        rewards, moves = self.table or self._once(lambda: _flat(*_models(self.population, fields)))
+        entries = scene.places * self.actions + actions
+        return moves.draw(numbers, entries), self._if_allowed(pairs, read(rewards, entries))
 
     def _if_allowed(self, pairs: Array, rewards: Array) -> Array:
         """Only a player in a state that allows nothing takes a forbidden action."""
@@ -185,10 +209,6 @@ def _models_at(population: Population, shares: Array) -> tuple[Array, Array]:
 
 def _flat(rewards: Any, moves: Any) -> tuple[Any, Laws]:
     return rewards.ravel(), Laws.of(moves)
-
-
-def _keys(key: Array, shape: tuple[int, ...]) -> Array:
-    return jax.vmap(functools.partial(branch, key))(jnp.arange(shape[0] * shape[1])).reshape(shape)
 
 
 def _count(places: Array, size: int) -> Array:

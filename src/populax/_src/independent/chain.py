@@ -61,7 +61,7 @@ class Chains:
 
     def sizes(self, tables: np.ndarray) -> list[int]:
         """The number of states of each group's chain."""
-        states, sizes = self.setting.arena.states, [len(group) for group in peers(self.setting, tables)]
+        states, sizes = self.setting.states, [len(group) for group in peers(self.setting, tables)]
         everybody = math.prod(count_size(size, states) for size in sizes)
         return [states * everybody * size // (size + states - 1) for size in sizes]
 
@@ -72,14 +72,20 @@ class Chains:
             return ValueError(f"{name} is a px.Sampled model, and the exact chain needs its probabilities.")
         if population.reads_joint:
             return ValueError(f"{name} reads `field.joint`, and the exact chain holds the states alone.")
-        size, agents = max(self.sizes(tables)), self.setting.agents
-        if size <= MOST_STATES and size**2 * agents <= _MOST_WORK:
+        agents, states = self.setting.agents, self.setting.states
+        limit, size = (
+            min(MOST_STATES, math.isqrt(_MOST_WORK // agents)),
+            states * count_size(agents - 1, states),
+        )
+        described = "has at least"
+        if size <= limit:  # Only then are the players few enough to be sorted at once.
+            size, kinds = max(self.sizes(tables)), len({table.tobytes() for table in tables})
+            described = f"with {kinds:,} different table{'s' * (kinds > 1)} has"
+        if size <= limit:
             return None
-        kinds = len({table.tobytes() for table in tables})
+        shown = f"{size:,}" if size < 10**7 else f"{Decimal(size):.3g}"
         return MemoryError(
-            f"The exact chain of {agents:,} players with {kinds:,} different table{'s' * (kinds > 1)} has "
-            f"{Decimal(size):,.{7 if size < 10**7 else 3}g} states, and the limit is "
-            f"{min(MOST_STATES, math.isqrt(_MOST_WORK // agents)):,}."
+            f"The exact chain of {agents:,} players {described} {shown} states, and the limit is {limit:,}."
         )
 
     def require_small(self, tables: np.ndarray, cure: str) -> None:
@@ -97,7 +103,7 @@ class Chains:
         return Estimate(*map(np.stack, zip(*found, strict=True)))
 
     def build(self, tables: np.ndarray, player: int) -> Chain:
-        setting, states = self.setting, self.setting.arena.states
+        setting, states = self.setting, self.setting.states
         size, actions = max(self.sizes(tables)), tables.shape[-1]
         needed = 8 * size * (3 * actions * max(size, states**2) + 4 * size)
         require_memory(needed, f"The exact chain, of {size:,} states,", "Use fewer players, states or actions.")

@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import math
 from collections.abc import Callable
-from decimal import Decimal
+from decimal import MAX_EMAX, Context, Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -193,8 +193,8 @@ class Global(Channel):
         return "global"
 
     def observer(self, states: Space, agents: int) -> Observer:
-        _require_few(self, Decimal(states.size) ** min(agents, 10**5), "observations", agents)
-        return OthersStates(states.size ** (agents - 1))
+        _require_few(self, Context(Emax=MAX_EMAX).power(states.size, agents), "observations", agents)
+        return OthersStates(states.size ** (agents - 1)) if states.size > 1 else Observer(1)
 
 
 def read_channel(observe: Any, game: Any) -> Channel:

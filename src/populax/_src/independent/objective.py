@@ -117,7 +117,8 @@ def _candidates(setting: Setting, profiles: np.ndarray, steps: int, seed: int) -
     q, _, visits = Trials(setting, method, len(profiles), (seed, _PILOT)).estimate(soft, steps)
     totals, visits = visits * np.where(visits > 0, q, 0), visits.astype(float)
     for trial, tables in enumerate(profiles):
-        for group in peers(setting, tables):  # Their estimates are of the same values.
+        # Peers estimate the same values, so they pool what they saw.
+        for group in (group for group in peers(setting, tables) if len(group) > 1):
             totals[trial, group], visits[trial, group] = (
                 totals[trial, group].sum(0),
                 visits[trial, group].sum(0),
@@ -143,7 +144,7 @@ def _exact(setting: Setting, profiles: np.ndarray, is_wanted: bool | None) -> tu
             continue
         groups = {chains.name(tables, group[0]): group for group in peers(setting, tables)}
         sizes = [size for name, size in zip(groups, chains.sizes(tables), strict=True) if name not in known]
-        work = sum(size**2 // setting.arena.states + _ENTRIES_A_CHAIN for size in sizes)
+        work = sum(size**2 // setting.states + _ENTRIES_A_CHAIN for size in sizes)
         if work > left and not is_wanted:
             why_not = why_not or (
                 f"Chains of {max(sizes):,} states would take more than some seconds. "

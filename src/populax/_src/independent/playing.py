@@ -21,7 +21,7 @@ from populax._src.engine.memory import device, require_memory
 from populax._src.engine.sampling import branch
 from populax._src.finite.counts import Counts
 from populax._src.finite.faults import fault_among, step_fault
-from populax._src.independent.arena import Arena, Laws, Scene
+from populax._src.independent.arena import Arena, Choices, Scene
 from populax._src.independent.estimators import ESTIMATORS, Estimate, Estimator
 from populax._src.independent.setting import Setting
 from populax._src.model.errors import ModelError
@@ -76,7 +76,7 @@ class Trials:
             np.float64(self.setting.discount), *self.setting.allowed.shape
         )
         agents, entries = self.setting.agents, self.setting.agents * self.estimator.entries
-        players = min(max(self.count * agents // _ENOUGH_GROUPS, _FEWEST_PLAYERS), _MOST_PLAYERS)
+        players = min(max(-(-self.count // _ENOUGH_GROUPS) * agents, _FEWEST_PLAYERS), _MOST_PLAYERS)
         self.groups = -(-self.count // max(min(players // agents, _MOST_ENTRIES // entries), 1))
         self.width = -(-self.count // self.groups)
         self.groups = -(-self.count // self.width)
@@ -101,7 +101,7 @@ class Trials:
             own = tables[np.arange(group * self.width, (group + 1) * self.width).clip(max=self.count - 1)]
             tally = self.estimator.empty(np.broadcast_to(setting.allowed, own.shape))
             choices, key, now = (
-                jax.device_put(Laws.of(own)),
+                jax.device_put(arena.choices(own, self.width)),
                 key_of((*self.stream, phase + 1, group)),
                 states[group],
             )
@@ -145,9 +145,9 @@ def episodes(
     Without a player they are the means of all, and the counts, (runs, steps + 1, S), and the mean rewards,
     (runs, steps), follow. Other tables in the same stream meet the same random numbers.
     """
-    arena, choices, found = setting.arena, jax.device_put(Laws.of(tables)), []
     batches = -(-runs // max(4 * _MOST_PLAYERS // setting.agents, 1))
     width = -(-runs // batches)
+    arena, choices, found = setting.arena, jax.device_put(setting.arena.choices(tables[None], width)), []
     for batch in range(batches):
         first, key = (key_of((*stream, batch, purpose)) for purpose in range(2))
         states = _call(_starter(width), arena, first)
@@ -176,12 +176,12 @@ def _starter(width: int) -> Callable[..., Any]:
 
 
 def _learn(
-    tally: Any, estimator: Estimator, arena: Arena, choices: Laws, states: Array, key: Array, span: Array
+    tally: Any, estimator: Estimator, arena: Arena, choices: Choices, states: Array, key: Array, span: Array
 ) -> Any:
     def step(t: Array, carry: tuple[Any, Scene, Array]) -> Any:
         tally, scene, total = carry
         later, actions, rewards = arena.step(choices, scene, _key(key, t))
-        here, there = (arena.rows(each.seen, states.shape[1]) for each in (scene, later))
+        here, there = choices.first + scene.seen, choices.first + later.seen
         return estimator.add(tally, here, actions, rewards, there, later.seen), later, total + rewards
 
     first = tally, arena.scene(states), jnp.zeros(states.shape)
@@ -191,21 +191,24 @@ def _learn(
 
 @functools.cache
 def _roller(steps: int, record: bool) -> Callable[..., Any]:
-    def roll(arena: Arena, choices: Laws, states: Array, key: Array, discount: Array) -> Any:
+    def roll(arena: Arena, choices: Choices, states: Array, key: Array, discount: Array) -> Any:
         def step(carry: tuple[Scene, Array, Array], t: Array) -> Any:
             scene, total, weight = carry
             later, _, rewards = arena.step(choices, scene, _key(key, t))
-            return (later, total + weight * rewards, weight * discount), (scene.counts, rewards.mean(axis=0))
+            return (later, total + weight * rewards, weight * discount), (
+                scene.counts,
+                arena.by_player(rewards).mean(axis=0),
+            )
 
         first = arena.scene(states), jnp.zeros(states.shape), jnp.ones(())
         (last, total, _), (counts, rewards) = jax.lax.scan(step, first, jnp.arange(steps))
         counts = jnp.concatenate([counts, last.counts[None]]).transpose(2, 0, 1)
-        return total.T, (counts, rewards.T) if record else ()
+        return arena.by_player(total).T, (counts, rewards.T) if record else ()
 
     return roll
 
 
-def _first_fault(arena: Arena, choices: Laws, states: Array, key: Array, span: Array) -> Any:
+def _first_fault(arena: Arena, choices: Choices, states: Array, key: Array, span: Array) -> Any:
     """The first faulty step: who met the fault, and in that trial the states, the actions and its key."""
 
     def step(carry: Any) -> Any:
@@ -216,12 +219,12 @@ def _first_fault(arena: Arena, choices: Laws, states: Array, key: Array, span: A
     t, scene, _, actions, rewards = jax.lax.while_loop(
         lambda carry: (carry[0] < span[1]) & jnp.isfinite(carry[-1]).all(), step, first
     )
-    player, trial = jnp.unravel_index(jnp.isfinite(rewards).argmin(), rewards.shape)
-    keys = arena.move_keys(_key(key, t - 1), states.shape[1])
-    return player, scene.states[:, trial], actions[:, trial], keys[player, trial]
+    faulty, keys = jnp.isfinite(rewards).argmin(), arena.move_keys(_key(key, t - 1), len(states))
+    player, trial = divmod(faulty, len(states) // arena.agents)
+    return player, *(arena.by_player(each)[:, trial] for each in (scene.states, actions)), keys[faulty]
 
 
-def _fault(setting: Setting, choices: Laws, states: Array, key: np.ndarray, span: np.ndarray) -> ModelError:
+def _fault(setting: Setting, choices: Choices, states: Array, key: np.ndarray, span: np.ndarray) -> ModelError:
     problem, arena = setting.problem, setting.arena
     player, own, actions, own_key = call(_first_fault, arena, choices, states, key, span)
     joint: Any = np.zeros((arena.states, arena.actions), int)

@@ -103,7 +103,7 @@ def read_policies(setting: Setting, policies: Any) -> Policies:
         return read_listed(setting, policies)
     rows: Any = slice(None)
     if isinstance(setting.observer, OthersStates):
-        rows = setting.observer.unordered(setting.arena.states, setting.agents)
+        rows = setting.observer.unordered(setting.states, setting.agents)
     return _Grid(policies or Quantised(), setting.allowed, rows)
 
 

@@ -43,6 +43,10 @@ class Setting:
         return allowed.repeat(self.observer.signals, axis=0)
 
     @property
+    def states(self) -> int:
+        return self.problem.layout.states.size
+
+    @property
     def discount(self) -> float:
         return float(self.problem.design.discount)
 
@@ -64,7 +68,7 @@ class Setting:
 
     def read_tables(self, given: Any, what: str = "`tables`") -> np.ndarray:
         """Checked tables, (..., Y, A). A table by state alone, (..., S, A), ignores the signal."""
-        allowed, states = self.allowed, self.problem.layout.states.size
+        allowed, states = self.allowed, self.states
         if isinstance(given, str) and given == "uniform":
             return allowed / np.maximum(allowed.sum(axis=1, keepdims=True), 1)
         try:

@@ -38,7 +38,7 @@ def simulate(
     with jax.enable_x64(True):
         setting, profiles, _ = read_players(game, tables, agents, observe)
         own = profiles[read_count("trial", trial, 0, len(profiles) - 1)]
-        needed = 24 * runs * steps * (setting.arena.states + 1)
+        needed = 24 * runs * steps * (setting.states + 1)
         require_memory(needed, f"The record of {runs:,} runs of {steps:,} steps", "Use fewer of either.")
         returns, counts, rewards = episodes(setting, own, runs, steps, (seed, _STREAM))
     return Simulation(
