@@ -5,11 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import populax as px
-import populax.channels
-import populax.players
-from populax._src.games.health import Health
 
-HEALTH = Health()
+HEALTH = px.games.make("health")
 SENSIBLE = px.players.Quantised().soften(np.eye(3)[[2, 2, 0, 1, 0, 0]])
 
 

@@ -86,7 +86,8 @@ def test_the_papers_experiment_in_20_trials():
     kept = learned.satisfied[:, :-1]
     np.testing.assert_array_equal(learned.tables[:, 1:][kept], learned.tables[:, :-1][kept])
     assert learned.nash_gap > 4 * learned.nash_gap_error
-    assert "limit is 5,000" in learned.objective.why_not
+    assert learned.objective.upper is None
+    assert " states" in learned.objective.why_not
 
 
 def test_without_the_greedy_fallback_hardly_anybody_is_satisfied():
