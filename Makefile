@@ -17,7 +17,7 @@ manual: .venv/installed
 	$(BIN)/mkdocs build --strict
 
 pictures: .venv/installed
-	$(BIN)/python docs/pictures/draw.py
+	$(BIN)/python docs/pictures/draw.py $(NAMES)
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -84,6 +84,8 @@ def crowd_panels(crowds: list[Crowd]) -> Iterator[Panel]:
         if crowd.labels is not None:
             yield from _by_label(crowd)
         if crowd.policy is not None:
+            if len(crowds) == 1 and len(crowd.policy) > 1 and _has_favourites(crowd):
+                yield _favourites(crowd, np.tensordot(crowd.shares, crowd.policy[0], 1), " at t = 0")
             yield _policy(crowd, crowd.policy)
 
 
@@ -143,13 +145,18 @@ def _policy(crowd: Crowd, policy: np.ndarray) -> Panel:
             crowd.titled("Policy"), table, Axis("state: action", rows), _TIME, "probability", **style
         )
     over = "" if steps == 1 else ", over all times"
-    if crowd.board is not None and actions <= len(COLOURS):
-        return _favourites(crowd, joint.reshape(-1, *crowd.board, actions).sum(axis=0), over)
+    if _has_favourites(crowd):
+        return _favourites(crowd, joint, over)
     sides = Axis("action", names_of(crowd.actions)), Axis("state", crowd.states.names)
     return heat_map(crowd.titled(f"Policy{over}"), choices(joint.sum(axis=0)).T, *sides, "probability", **style)
 
 
+def _has_favourites(crowd: Crowd) -> bool:
+    return crowd.board is not None and crowd.actions.size <= len(COLOURS)
+
+
 def _favourites(crowd: Crowd, joint: np.ndarray, over: str) -> Panel:
+    joint = joint.reshape(-1, *crowd.board or (), crowd.actions.size).sum(axis=0)
     is_clear = (joint >= joint.max(axis=-1, keepdims=True) * (1 - 1e-9)).sum(axis=-1) == 1
     table = np.where(is_clear, joint.argmax(axis=-1), np.nan)  # Ties are left blank.
     style: dict[str, Any] = {"cmap": colors.ListedColormap(COLOURS), "vmin": 0, "vmax": len(COLOURS) - 1}
