@@ -35,6 +35,15 @@ def test_the_unit_of_reward_does_not_matter(unit):
     assert found.objective == pytest.approx(-0.875 * unit, rel=1e-5)
 
 
+def test_a_subsidy_that_nobody_pays_for_needs_a_bound():
+    def value(game, solution):
+        return solution.value
+
+    assert px.design(TwoRoads(), value, "toll", {"toll": (-3, None)}).objective == pytest.approx(1, abs=1e-5)
+    with pytest.raises(ValueError, match="grows without limit in `toll`"):
+        px.design(TwoRoads(), value, "toll")
+
+
 def test_a_bound_holds_and_a_temperature_is_kept():
     found = px.design(TwoRoads(), before_tolls, ["toll"], {"toll": (-1, 0.2)}, temperature=0.1)
     assert (found.parameters, found.solution.temperature) == ({"toll": 0.2}, 0.1)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import optimize
 
 from populax._src.engine.budget import Budget
-from populax._src.inverse.levers import Levers
+from populax._src.inverse.levers import Levers, quoted
 from populax._src.inverse.linearised import Linearised
 from populax._src.inverse.tracker import BudgetSpentError, Tracker, spend
 from populax._src.inverse.wiring import Outcome, measure, trace_outcome
@@ -24,7 +24,7 @@ from populax._src.model.game import Game
 _TEMPERATURES = (0.3, 0.1, 0.03, 0.01, 0.003)
 # At a temperature of one unit of reward, the bonus for entropy would be this many times the objective's stakes.
 _BONUS = 5
-_ACCURACY = 1e-5
+_ACCURACY, _RUNAWAY = 1e-5, 1e6
 _MOST_SCANNED_LEVERS, _SCANNED = 6, 16
 
 
@@ -94,6 +94,7 @@ class Search:
     def __init__(self, members: Sequence[Member], temperature: float, budget: Budget) -> None:
         self.members, self.temperature, self.budget = members, temperature, budget
         self.levers = members[0].tracker.levers
+        self._large = np.maximum(self.levers.scales, members[0].tracker.unit)  # A toll is in units of reward.
         self.rivals: list[int] = []
         self.trials: list[Trial] = []
 
@@ -114,13 +115,16 @@ class Search:
         return max(self.trials, key=lambda trial: trial.objective)
 
     def _explore(self) -> None:
-        """Find where to start the last climb: by a scan of a small box, and by climbs with smoothing."""
-        low, high = self.levers.low, self.levers.high
-        if len(low) <= _MOST_SCANNED_LEVERS and np.isfinite(high - low).all():
+        """Find where to start the last climb: by a scan of a small box, and apart from it by smoothed climbs."""
+        member, setting = self.members[self.rivals[0]], self.trials[-1].setting
+        ends = zip((self.levers.low, self.levers.high), (-2, 2), strict=True)
+        low, high = (
+            np.where(np.isfinite(end), end, self.levers.start + way * self._large) for end, way in ends
+        )
+        if len(low) <= _MOST_SCANNED_LEVERS:
             self._scan(low, high)
             reach = (high - low) / _SCANNED ** (1 / len(low))
             self._scan(np.maximum(self.best.setting - reach, low), np.minimum(self.best.setting + reach, high))
-        member, setting = self.members[self.rivals[0]], self.best.setting
         shares = [share for share in _TEMPERATURES if share * member.tracker.unit > self.temperature]
         if shares and (near := member.follow(setting, shares[0] * member.tracker.unit)):
             stakes = _BONUS * near.stakes(member.traced)
@@ -189,11 +193,22 @@ class Search:
         worst, softness = float(values.min()), stage.softness * size
         if stage.temperature == self.temperature:
             self.trials.append(Trial(worst, setting))
+            self._require_limit()
         spend(self.budget, -self.best.objective)
         if worst == -math.inf:
             return worst, np.zeros_like(setting)
         weights = np.exp((worst - values) / softness)
         return worst - softness * math.log(weights.sum()), weights @ gradients / weights.sum()
+
+    def _require_limit(self) -> None:
+        best, start = self.best, self.trials[0]
+        has_soared = best.objective - start.objective > _RUNAWAY * abs(start.objective)
+        names = self.levers.names_where(abs(best.setting - start.setting) > _RUNAWAY * self._large)
+        if names and has_soared:
+            raise ValueError(
+                f"The objective grows without limit in {quoted(names)}: it has reached {best.objective:.3g}. "
+                "Give `bounds`, or make the objective count what a subsidy costs."
+            )
 
 
 def _options(steps: int, least_gain: float) -> Any:

@@ -11,7 +11,8 @@ import numpy as np
 
 from populax._src.engine.budget import Budget
 from populax._src.engine.game_result import Solution
-from populax._src.engine.problem import Problem, built, read_problem
+from populax._src.engine.given_policy import read_policy
+from populax._src.engine.problem import Problem, built, on_host, read_problem
 from populax._src.inverse.levers import Levers
 from populax._src.inverse.linearised import Linearised
 from populax._src.inverse.wiring import Numbers, Wiring
@@ -73,11 +74,7 @@ class Tracker:
     def __init__(self, game: Game, levers: Levers) -> None:
         self.levers, self.problem = levers, read_problem(levers.game_at(game, levers.start), _TABLES)
         self._most = _EXTRA_ITERATIONS if self.problem.layout.horizon else _EXTRA_STATIONARY
-        uniform, world = Campaign(self.problem, self.problem, None).uniform, self.problem.world
-        steps = world.horizon or 1 / (1 - float(world.discount))
-        self._returns = float(max(abs(uniform.best), abs(uniform.worst)))
-        stakes = (uniform.best - uniform.worst) / steps if uniform.stakes is None else uniform.stakes
-        self.unit = float(max(stakes, 1e-3 * self._returns / steps)) or 1.0
+        self.unit, self._returns = _sizes(self.problem)
 
     @functools.cached_property
     def wiring(self) -> Wiring:
@@ -131,6 +128,26 @@ class Tracker:
             return solve(
                 problem, None, self._tol(temperature), None, self._most, start, temperature, progress=False
             )
+
+
+def _sizes(problem: Problem) -> tuple[float, float]:
+    """The unit of reward, which is what one choice is worth, and the size of a return.
+
+    Against the uniform policy all actions may be equally good, so a tilted one is tried too.
+    """
+    layout, tilted = problem.layout, []
+    for table in on_host(read_policy(problem, "uniform")):
+        weights = table * np.r_[3, np.ones(table.shape[-1] - 1)]
+        weights /= np.maximum(weights.sum(axis=-1, keepdims=True), np.finfo(float).tiny)
+        tilted.append(weights if layout.horizon else weights[0])
+    campaign = Campaign(problem, problem, layout.shown(tilted, axis=-3))
+    found = [campaign.uniform]
+    with contextlib.suppress(ModelError):  # No equilibrium need ever go there.
+        found.append(campaign.certify(campaign.start(), with_range=True))
+    steps = layout.horizon or 1 / (1 - float(problem.world.discount))
+    returns = max(abs(found[0].best), abs(found[0].worst))
+    stakes = [(each.best - each.worst) / steps if each.stakes is None else each.stakes for each in found]
+    return float(max(*stakes, 1e-3 * returns / steps)) or 1.0, float(returns)
 
 
 def _error(solution: Solution) -> Any:
