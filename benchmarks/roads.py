@@ -4,6 +4,7 @@ import os
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -84,4 +85,19 @@ def roads():
         compare("Generated city", write_tntp(Path(folder), *city()), folder, {CORES})
 
 
-SUITES = [roads]
+def jammed_roads():
+    links, trips = city(side=24, zones=400, trips=600_000)
+    links["free_flow_time"][np.minimum(links["from"], links["to"]) <= 400] = 0
+    with tempfile.TemporaryDirectory() as folder:
+        files, began = write_tntp(Path(folder), links, trips), time.process_time()
+        result = px.roads(*files)
+    heading("A jammed city, at the defaults", "Links", "Median load", "Iterations", "CPU time")
+    row(
+        result.links,
+        f"{np.median(result.flows / result.capacities):.2f}",
+        f"{result.iterations}" + target("jammed city", result.converged),
+        duration(time.process_time() - began),
+    )
+
+
+SUITES = [roads, jammed_roads]

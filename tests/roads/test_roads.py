@@ -53,6 +53,14 @@ def test_with_its_tolls_a_town_is_at_its_optimum():
     np.testing.assert_array_equal(px.roads(links, trips, gap=1e-12).flows, result.flows)
 
 
+def test_a_jammed_town_with_far_more_detours_than_links_reaches_its_gap():
+    links, trips = city(side=12, zones=120, trips=300_000)
+    result = px.roads(links, trips, gap=1e-10)
+    assert relative_gap(links, trips, result.flows) < 1.1e-10
+    assert result.optimal_gap <= 1e-10
+    assert result.iterations < 45
+
+
 @pytest.mark.parametrize(("vehicles", "minutes"), [(1e-6, 1e6), (1e6, 1e-6)])
 def test_units_do_not_matter(vehicles, minutes):
     links = pandas.DataFrame(BRAESS).astype(float)

@@ -1,5 +1,7 @@
 """How much traffic to send along each detour: Newton's method in a box, by conjugate gradients."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -8,7 +10,19 @@ from populax._src.roads.costs import Costs
 # New routes soon change the problem, so it is solved only until its excess cost is this share of the first.
 _NEWTON_STEPS, _NEWTON_SHARE = 3, 1e-2
 _GRADIENT_STEPS, _GRADIENT_SHARE = 300, 4e-2
+# With more detours than this for each link, most are sums of others, and few steps are spent on them all.
+_DETOURS_PER_LINK, _EARLY_STEPS, _LATE_STEPS = 3, 60, 10
+_FINE_STEPS, _FINE_SHARE = 1000, 1e-2
 _HALVINGS = 60
+
+
+class _Model(NamedTuple):
+    """For each detour: the objective's slope, the inverse of its curvature, and the bounds of a step."""
+
+    gradient: np.ndarray
+    scale: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
 
 
 def best_shifts(
@@ -27,31 +41,50 @@ def best_shifts(
         # Where costs are flat, a unit step goes across the box and no further.
         bend = np.maximum((touched @ slopes) * (high - low), np.abs(gradient))
         scale = np.divide(high - low, bend, out=np.zeros_like(bend), where=bend > 0)
-        step = _minimise_model(detours, to_links, slopes, gradient, scale, below, above)
+        step = _newton_step(detours, to_links, slopes, _Model(gradient, scale, below, above))
         change = to_links @ step
         length = _step_length(costs, flows, change, gradient @ step)
         shifts, flows = np.clip(shifts + length * step, low, high), flows + length * change
     return shifts
 
 
-def _minimise_model(
+def _newton_step(detours: csr_array, to_links: csr_array, slopes: np.ndarray, model: _Model) -> np.ndarray:
+    """Lower the quadratic model. Among very many detours, the widest do the fine work for all."""
+    size, enough = detours.shape[0], _DETOURS_PER_LINK * len(slopes)
+    if size <= enough:
+        return _minimise(detours, to_links, slopes, model, _GRADIENT_STEPS)
+    free = np.flatnonzero((model.low < 0) & (model.high > 0))
+    if 2 * len(free) < size:  # The routes are still changing, so fine work would be wasted.
+        return _minimise(detours, to_links, slopes, model, _EARLY_STEPS)
+    widest = np.sort(free[np.argsort(np.maximum(model.low, -model.high)[free])[:enough]])
+    few, step = detours[widest], np.zeros(size)
+    fine = widest, few, few.T.tocsr(), (_FINE_STEPS, _FINE_SHARE)
+    for chosen, rows, columns, effort in (fine, (slice(None), detours, to_links, (_LATE_STEPS,)), fine):
+        gradient, scale, low, high = (each[chosen] for each in model)
+        gradient = gradient + rows @ (slopes * (to_links @ step))
+        rest = _Model(gradient, scale, low - step[chosen], high - step[chosen])
+        step[chosen] += _minimise(rows, columns, slopes, rest, *effort)
+    return step
+
+
+def _minimise(
     detours: csr_array,
     to_links: csr_array,
     slopes: np.ndarray,
-    gradient: np.ndarray,
-    scale: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
+    model: _Model,
+    most_steps: int,
+    share: float = _GRADIENT_SHARE,
 ) -> np.ndarray:
     """Lower the quadratic model within the box. Polak and Ribiere's directions survive a clipping."""
+    gradient, scale, low, high = model
     first_size, last_size = None, np.inf
     step = direction = last_descent = np.zeros(len(low))
-    for _ in range(_GRADIENT_STEPS):
+    for _ in range(most_steps):
         can_fall, can_rise = step > low, step < high
         descent = -scale * gradient * np.where(gradient > 0, can_fall, can_rise)
         size = -(descent @ gradient)
         first_size = first_size or size
-        if size <= _GRADIENT_SHARE**2 * first_size:
+        if size <= share**2 * first_size:
             break
         direction = descent + max(0.0, (size + last_descent @ gradient) / last_size) * direction
         direction *= np.where(direction < 0, can_fall, can_rise)
