@@ -53,6 +53,11 @@ def test_a_list_gives_one_graph_however_it_is_saved(read, separator, header, nam
         "source,target\n1,2  # old friends\n2,3\n",
         "1 2 {}\n2 3 {'since': 1999}\n",
         "1,2,friend\n2,3,foe\n",
+        "source target\n# old\n1 2\n# and the newer ones\n#no space here\n2 3\n",
+        "source,target\n1,2\n#3,4\n#left out,for now\n2,3\n",
+        "1,2\n#3,4\n2,3\n",
+        "1.000 2.000\n2.000 3.000\n",
+        "1,00;2,00\n2,00;3,00\n",
     ],
 )
 def test_what_other_programs_write_is_read(read, text):
@@ -64,6 +69,8 @@ def test_what_other_programs_write_is_read(read, text):
     [
         ("New York,Los Angeles\nLos Angeles,C#\n", {("Los Angeles", "New York"), ("C#", "Los Angeles")}),
         ("ann,#cats\nann,Room #3\n", {("#cats", "ann"), ("Room #3", "ann")}),
+        ("ann,#cats\n#cats,bo\n#ann,bo\n", {("#cats", "ann"), ("#cats", "bo")}),
+        ("source,target\n#cats,ann\n#dogs,ann\n", {("#cats", "ann"), ("#dogs", "ann")}),
         ("node1,node2\nnode2,node3\n", {("node1", "node2"), ("node2", "node3")}),
         ("1.1 1.10\n1.10 1.2\n", {("1.1", "1.10"), ("1.10", "1.2")}),
         ("9007199254740993 9007199254740992\n", {(2**53, 2**53 + 1)}),
@@ -86,6 +93,12 @@ def test_names_are_kept_apart(read, text, expected):
 )
 def test_weights_are_used_on_request(read, text, weights):
     assert read(text, weights=weights) == {("a", "b"): 0.5, ("b", "c"): 2}
+
+
+@pytest.mark.parametrize("mark", [",", ".", "'", " ", "\N{NARROW NO-BREAK SPACE}"])
+def test_node_numbers_may_have_thousands_separators(read, mark):
+    text = "1_000;2_500_000\n1;1000\n1_000;7\n".replace("_", mark)
+    assert read(text) == {(1000, 2_500_000), (1, 1000), (7, 1000)}
 
 
 def test_the_caller_settles_a_line_that_may_be_a_header(read):
@@ -117,6 +130,10 @@ def test_a_doubtful_name_is_pointed_out(read):
         ("ann,\nann,bo\nbo,cy\n", {}, "line 1: `target` is empty"),
         (",who,whom\n0,5,6\n1,6,7\n", {}, "line 1: the first column has no heading"),
         ("1,2\n2,NA\n", {}, "line 2: 'NA' marks a missing node"),
+        ("1,2\n#N/A,3\n", {}, "line 2: '#N/A' marks a missing node"),
+        ("#N/A,3\n1,2\n", {}, "line 1: '#N/A' marks a missing node"),
+        ("source,target\nann,bo\nbo,#REF!\n", {}, "line 3: '#REF!' marks a missing node"),
+        ("ann,bo\n#cats,ann\nbo,cy\n", {}, "line 2: '#cats' may start a comment or name a node"),
         ("source,target\n", {}, "no rows"),
         ("\n", {}, "is empty"),
     ],

@@ -41,7 +41,7 @@ def test_the_ways_to_save_a_table_agree(read, content, lines):
 
 @pytest.mark.parametrize("separator", [",", ";", "\t", "  ", ", "])
 def test_columns_may_go_by_position(read, separator):
-    content = "# my own, small graph\nNA|b|0.5\n#x|y|1\n007|c|1234\n".replace("|", separator)
+    content = "# my own, small graph\nNA|b|0.5\n# x|y|1\n#z\n007|c|1234\n".replace("|", separator)
     assert_is_the_table(read(content, by_position=True))
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from populax._src.model.errors import DataError, warn
-from populax._src.readers.tables import Table, read_table
+from populax._src.readers.tables import SPREADSHEET_ERROR, Table, read_table
 
 _ENDS = {
     "source": ("from", "src", "origin", "from node", "from node id", "from id", "source node", "source id"),
@@ -24,9 +24,10 @@ _HEADING = re.compile(
     r"[ _.]?(id)?[ _.]?[012ab]?",
     re.I,
 )
-_WHOLE = re.compile(r"[+-]?\d{1,19}(\.0*)?|\d\.\d+[eE]\+[01]\d")  # The second form is `numpy.savetxt`'s.
-_MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "inf", "-", "?"})
-_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
+_WHOLE = re.compile(r"[+-]?\d{1,19}(\.0*|,00?)?|\d\.\d+[eE]\+[01]\d")  # The second form is `numpy.savetxt`'s.
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\N{RIGHT SINGLE QUOTATION MARK}\s])\d{3}(\1\d{3})*([.,]00?)?")
+_MISSING = frozenset({"na", "n/a", "nan", "null", "none", "inf", "-", "?"})
+_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(['\N{RIGHT SINGLE QUOTATION MARK}\s]\d{3})*([eE][+-]?\d+)?")
 # A hash inside a name, as in "C#" or "Room #3", starts no comment.
 _COMMENT = re.compile(r"(?<=\S)\s+#(?!\d).*")
 _ATTRIBUTES = re.compile(r"\s\{(?:.*'weight':\s(?:np\.\w+\()?([^,})\s]+)|'|\}).*")  # As NetworkX writes them.
@@ -62,11 +63,13 @@ def read_edges(source: Any, weights: bool | str = False, header: bool | None = N
     optional = {column: () if isinstance(weights, str) else _WEIGHT, "column 4": (), "column 5": ()}
     read = functools.partial(read_table, source, _ENDS, optional)
     try:
-        table = _without_notes(read())
+        table = read()
     except ValueError:  # No header names the columns. Any other fault is met again.
         table = _without_notes(read(by_position=True))
         if table.separator is not None:
             table = _checked_body(table, column, header, is_named=isinstance(weights, str))
+    else:
+        table = _without_notes(table)
     if weights and not any(table.cells.get(column, ())):
         raise DataError(f"{table.source} has no column of weights. Put them third, or under `{column}`.")
     _refuse_negative(table, column)
@@ -77,20 +80,39 @@ def read_edges(source: Any, weights: bool | str = False, header: bool | None = N
 
 
 def _without_notes(table: Table) -> Table:
-    """Drop `%` lines and trailing comments, and keep only the weight of an edge's attributes."""
+    """Drop the remaining comments, and keep only the weight of an edge's attributes."""
     text, names = "".join(map("".join, table.cells.values())), list(table.cells)
     if table.separator is None or not any(mark in text for mark in "%#{"):
         return table
-    rows = {}
+    rows, comments = {}, _commented_out(table)
     for line, first, *rest in zip(table.lines, *table.cells.values(), strict=True):
         row = first + _JOINER + _COMMENT.sub("", _JOINER.join(rest))
         plain, count = _ATTRIBUTES.subn(lambda found: f" {found[1] or 1}", row)
-        if not first.startswith("%"):
+        if not first.startswith("%") and first not in comments:
             rows[line] = (plain.split() if count else row.split(_JOINER)) + [""] * len(names)
     if not rows:
         raise DataError(f"{table.source} has only comments.")
     cells = {name: [row[place] for row in rows.values()] for place, name in enumerate(names)}
     return dataclasses.replace(table, lines=list(rows), cells=cells)
+
+
+def _commented_out(table: Table) -> set[str]:
+    """The first cells that start a comment, and are no names such as #cats, on lines as wide as an edge's."""
+    sources = table.cells["source"]
+    plain = [row for row, name in enumerate(sources) if not name.startswith("#")]
+    known = {table.cells[end][row] for end in _ENDS for row in plain} - {""}
+    marked = {name for name in sources if name.startswith("#") and not SPREADSHEET_ERROR.fullmatch(name)}
+    if not plain or not (marked := marked - known):
+        return set()
+    if not all(map(_is_number, known)):
+        for row, name in enumerate(sources):
+            if name in marked and name[1:] not in known and " " not in name:
+                raise table.error(
+                    row,
+                    f"{name!r} may start a comment or name a node. Put a space after the # of a comment. "
+                    "To keep such names, pass a DataFrame.",
+                )
+    return marked
 
 
 def _refuse_negative(table: Table, column: str) -> None:
@@ -148,7 +170,11 @@ def _heading_rows(table: Table, column: str) -> int:
     sources, targets = table.cells["source"], table.cells["target"]
     pairs = list(zip(sources[:_LONGEST_PREAMBLE], targets, strict=False))
     weights = [_is_number(cell) for cell in table.cells.get(column, [])[:2] if cell]
-    if any(map(_is_number, pairs[0])) or weights[:1] == [True]:
+    if (
+        any(map(_is_number, pairs[0]))
+        or any(map(SPREADSHEET_ERROR.fullmatch, pairs[0]))
+        or weights[:1] == [True]
+    ):
         return 0
     if weights == [False, True]:
         return 1
@@ -171,8 +197,9 @@ def _numbered(table: Table) -> tuple[np.ndarray, np.ndarray]:
     """The sorted names, as numbers if all are whole ones, and each edge's two positions among them."""
     places: dict[str, int] = {}
     ends = np.array([[places.setdefault(name, len(places)) for name in table.text(end)] for end in _ENDS]).T
-    words = [name for name in places if not _WHOLE.fullmatch(name)]
-    numbers = [] if words else [Decimal(name) for name in places]
+    spelled = _ungrouped(list(places))
+    words = [name for name, plain in zip(places, spelled, strict=True) if not _WHOLE.fullmatch(plain)]
+    numbers = [] if words else [Decimal(name.replace(",", ".")) for name in spelled]
     if numbers and all(number == int(number) and abs(number) < 2**63 for number in numbers):
         names = np.array(list(map(int, numbers)))
     else:
@@ -182,6 +209,16 @@ def _numbered(table: Table) -> tuple[np.ndarray, np.ndarray]:
     return nodes, positions[ends]
 
 
+def _ungrouped(names: list[str]) -> list[str]:
+    """Without thousands separators. Where every name is like 1.000 or 2.000, that mark is a decimal point."""
+    if all(name[-4:] == ".000" and _WHOLE.fullmatch(name) for name in names):
+        return names
+    return [
+        name.removesuffix(found[3] or "").replace(found[1], "") if (found := _GROUPED.fullmatch(name)) else name
+        for name in names
+    ]
+
+
 def _question(table: Table, words: list[str], nodes: int) -> None:
     """Point out a name that is probably no node of its own. `words` are those that are no whole numbers."""
 
@@ -189,8 +226,10 @@ def _question(table: Table, words: list[str], nodes: int) -> None:
         row = min(table.cells[end].index(name) for end in _ENDS if name in table.cells[end])
         return table.error(row, f"{name!r} {cause}.")
 
-    if 0 < len(words) < nodes and {word.casefold() for word in words} <= _MISSING:
-        raise about(words[0], "marks a missing node. Remove the line")
+    are_missing = len(words) < nodes and {word.casefold() for word in words} <= _MISSING
+    for word in words:
+        if are_missing or SPREADSHEET_ERROR.fullmatch(word):
+            raise about(word, "marks a missing node. Remove the line")
     if 0 < len(words) <= nodes // 10:
         warn(str(about(words[0], "is taken for a node, though most are numbers")), UserWarning)
     spellings: dict[str, str] = {}

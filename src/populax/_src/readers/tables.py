@@ -19,6 +19,7 @@ from populax._src.model.errors import DataError
 Columns = Mapping[str, Sequence[str]]
 """Each column's name, with the other names that it goes by, best first."""
 
+SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!)", re.I)
 _SEPARATORS = "\t;, "
 _LONGEST_PREAMBLE = 100
 _NUMBERS = {
@@ -131,7 +132,7 @@ def read_table(
     if isinstance(source, str | os.PathLike):
         name, text = str(source), read_text(source).split("\n")
         first, separator, header = _find_header(name, text, required, wanted, by_position)
-        lines, columns = _read_rows(name, text, first, separator, len(header), by_position)
+        lines, columns = _read_rows(name, text, first, separator, len(header))
     else:
         name, separator = f"the {type(source).__name__}", None
         header, columns = _from_memory(source)
@@ -202,7 +203,7 @@ def _find_header(
         # A title can hold the names among its words.
         if found.keys() >= required.keys() and (separator != " " or len(found) == len(header)):
             return number, separator, header
-    rows = [each for each in tries if len(each[2]) >= len(required) and not each[2][0].startswith("#")]
+    rows = [each for each in tries if len(each[2]) >= len(required) and not _is_comment(each[2])]
     if by_position and rows:
         # A title has spaces too, so the separator is the one that splits the most lines.
         separator = max(_SEPARATORS, key=[each[1] for each in rows].count)
@@ -213,8 +214,15 @@ def _find_header(
     raise DataError(f"{name}, line {number}: {_lacking(header, required)}")
 
 
+def _is_comment(cells: list[str], width: int | None = None) -> bool:
+    """A row of the table's `width` may start with a name such as #1, and any with a spreadsheet's #N/A."""
+    if not cells[0].startswith("#") or SPREADSHEET_ERROR.fullmatch(cells[0]):
+        return False
+    return len(cells) != width or not cells[0][1:2].strip(" #")
+
+
 def _read_rows(
-    name: str, text: list[str], first: int, separator: str, width: int, by_position: bool
+    name: str, text: list[str], first: int, separator: str, width: int
 ) -> tuple[list[int], list[list[str]]]:
     """Each row's line, and the columns."""
     body = (line.replace("\t", " ") if separator == " " else line for line in text[first:])
@@ -223,11 +231,7 @@ def _read_rows(
     try:
         for raw in reader:
             cells = [cell.strip() for cell in raw]
-            # A full row may start with a name such as #1, or with a spreadsheet's #N/A.
-            is_comment = (
-                cells and cells[0][:1] == "#" and (by_position or len(cells) < width or cells[0][:2] == "# ")
-            )
-            if any(cells) and not is_comment:
+            if any(cells) and not (cells[0][:1] == "#" and _is_comment(cells, width)):
                 if any(cells[width:]):
                     raise csv.Error(f"this row has {len(cells)} cells, and the table has {width} columns")
                 lines.append(line)
