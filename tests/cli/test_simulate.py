@@ -51,3 +51,11 @@ def test_bad_input_is_named(run, line, status, message):
     done = run(f"--policy uniform {line}")
     assert done.exit_code == status
     assert message in done.stderr
+
+
+def test_a_sampled_model_is_asked_for_its_policy(tmp_path):
+    model = "px.Sampled(lambda key, t, state, action, field: (state, 0.0), 1, 1, [1], 1)"
+    (tmp_path / "sampled_only.py").write_text(f"import populax as px\nmodel = {model}\n")
+    done = CliRunner().invoke(app, ["simulate", f"{tmp_path}/sampled_only.py:model"])
+    assert done.exit_code == 2
+    assert "Give --policy" in done.stderr

@@ -142,3 +142,9 @@ def test_a_fit_survives_its_file(tmp_path):
 def test_bad_input_is_named(graph, options, message):
     with pytest.raises(ValueError, match=message):
         px.graphons.fit(graph, **options)
+
+
+@pytest.mark.parametrize("graph", [KARATE, "contacts.csv"])
+def test_a_graph_in_place_of_a_graphon_is_sent_to_be_fitted(graph):
+    with pytest.raises(ValueError, match=r"Pass px\.graphons\.fit"):
+        px.OnGraphon(px.games.SIS(), graph)

@@ -57,6 +57,10 @@ def simulate(
         given |= {"agents": agents and _read_agents(agents), "start": start and _read_value(start)}
         options = {name: value for name, value in given.items() if value is not None}
         model = sources.read_game(game, parameters, graphon, network, labels)
+        if policy is None and isinstance(model, px.Sampled):
+            raise ValueError(
+                "A px.Sampled model has no exact solver. Give --policy: a result file, or uniform."
+            )
         played = px.solve(model) if policy is None else _read_policy(policy)
         result = question(model, played, **options)
     common.finish(result, out, as_json=as_json, converged=policy is not None or played.converged)

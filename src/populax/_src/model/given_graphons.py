@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import os
 import zlib
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -109,6 +110,9 @@ def as_graphon(given: Any, masses: Any = None) -> Graphon:
     """A graphon from a name, a function, a matrix (with its blocks' `masses`) or a fit."""
     if isinstance(given, Graphon):
         return given
+    is_file = isinstance(given, os.PathLike) or (isinstance(given, str) and given.endswith((".csv", ".txt")))
+    if is_file or (hasattr(given, "edges") and not hasattr(given, "matrix")):
+        raise ValueError("Expected a graphon, not a graph or its file. Pass px.graphons.fit(graph, blocks=10).")
     if isinstance(given, str):
         return make(given)
     if isinstance(given, type) and issubclass(given, Graphon):
