@@ -43,7 +43,7 @@ def test_the_tolls_that_it_writes_can_be_charged():
         ("links.csv links.csv", 1, "links.csv, line 1: no column is named `demand`"),
         ("links.csv absent.csv", 1, "absent.csv"),
         ("links.csv trips.csv --flows absent/flows.csv", 1, "does not exist"),
-        ("links.csv trips.csv --flows links.csv", 2, "would be overwritten"),
+        ("links.csv trips.csv --flows links.csv", 2, "would overwrite links.csv"),
         ("links.csv trips.csv --gap -1", 2, "`gap`"),
         ("links.csv trips.csv --max-iterations 0", 3, "did not reach a gap"),
     ],
