@@ -89,7 +89,7 @@ def independent_estimators():
         learned = px.learn.independent(game, trials=100, steps=steps, progress=False, **options)
         return int((px.players.beliefs(game, learned, method="plug-in", seed=1).gaps.max(axis=1) <= 5).sum())
 
-    for steps in (1000, 5000):
+    for steps in (1000, 2500, 5000):
         naive, plug_in = score(steps), score(steps, estimator="plug-in")
         mark = target("the plug-in learner", plug_in >= 84 or steps < STEPS / 5)
         row(f"{steps:,}", naive, f"{plug_in}{mark}", score(steps, estimator="plug-in", tolerance=1.5))

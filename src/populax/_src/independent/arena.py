@@ -97,9 +97,8 @@ class Arena(eqx.Module):
 
     def start(self, key: Array, width: int) -> Array:
         """States drawn independently from `initial`."""
-        return Laws.of(self.population.initial).draw(
-            uniform(key, (size := self.agents * width,)), jnp.zeros(size, jnp.int32)
-        )
+        numbers = uniform(key, (self.agents * width,))
+        return Laws.of(self.population.initial).draw(numbers, jnp.zeros(len(numbers), jnp.int32))
 
     def by_player(self, flat: Array) -> Array:
         """An array of players as (N, R)."""
@@ -140,14 +139,11 @@ class Arena(eqx.Module):
         pairs, size = scene.states * self.actions + actions, self.states * self.actions
         joints = _count(self.by_player(pairs), size) if self.population.reads_joint else None
         fields = jax.vmap(self.field, -1)(scene.counts, joints)
-        if "step" in self.agent.rules or (
-            not self.table and size * self.states > _ENTRIES_A_PLAYER * self.agents
-        ):
+        is_large = self.table is None and size * self.states > _ENTRIES_A_PLAYER * self.agents
+        if is_large or "step" in self.agent.rules:
             each = jax.vmap(jax.vmap(self.agent.step, (0, None, 0, 0, 0)), (0, None, 0, 0, None))
-            keys, states, actions = map(
-                self.by_player, (self.move_keys(key, len(pairs)), scene.states, actions)
-            )
-            later, rewards = each(keys, 0, states, actions, fields)
+            keys = self.by_player(self.move_keys(key, len(pairs)))
+            later, rewards = each(keys, 0, self.by_player(scene.states), self.by_player(actions), fields)
             return later.ravel(), self._if_allowed(pairs, rewards.ravel())
         rewards, moves = self.table or self._once(lambda: _flat(*_models(self.population, fields)))
         entries = scene.places * self.actions + actions
@@ -186,6 +182,11 @@ def tabulated(arena: Arena) -> tuple[np.ndarray, np.ndarray]:
     parts = zip(*(call(_models_at, arena.population, batch) for batch in batches), strict=True)
     rewards, moves = (np.concatenate(part)[: len(shares)] for part in parts)
     return rewards, np.where(np.isnan(rewards)[..., None], 0, moves)
+
+
+def step_key(words: Array, step: Any) -> Array:
+    """The key of one step, from the two words of a run's."""
+    return branch(jax.random.wrap_key_data(words, impl="threefry2x32"), step)
 
 
 def read(table: Array, index: Array) -> Array:

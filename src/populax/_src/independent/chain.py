@@ -17,7 +17,7 @@ from populax._src.engine.memory import require_memory
 from populax._src.finite.best_response import Stage
 from populax._src.independent.arena import tabulated
 from populax._src.independent.estimators import Estimate, implied
-from populax._src.independent.playing import fault_where
+from populax._src.independent.faults import fault_where
 from populax._src.independent.setting import Setting
 
 MOST_STATES, _MOST_WORK = 5000, 10**10

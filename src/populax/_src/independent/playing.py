@@ -1,4 +1,4 @@
-"""Playing fixed tables: groups of trials on all cores, in compiled chunks, with faults named.
+"""Playing fixed tables: groups of trials on all cores, in compiled chunks.
 
 The groups and their random numbers follow from the sizes and the seed, and not from the number of cores.
 """
@@ -18,13 +18,10 @@ from jax import Array
 
 from populax._src.engine.compiler import call, compiled
 from populax._src.engine.memory import device, require_memory
-from populax._src.engine.sampling import branch
-from populax._src.finite.counts import Counts
-from populax._src.finite.faults import fault_among, step_fault
-from populax._src.independent.arena import Arena, Choices, Scene
+from populax._src.independent.arena import Arena, Choices, Scene, step_key
 from populax._src.independent.estimators import ESTIMATORS, Estimate, Estimator
+from populax._src.independent.faults import replay_fault
 from populax._src.independent.setting import Setting
-from populax._src.model.errors import ModelError
 
 # A group has enough players to hide a step's overhead, and few enough for its tables to stay in the cache.
 _FEWEST_PLAYERS, _MOST_PLAYERS, _MOST_ENTRIES, _ENOUGH_GROUPS = 200, 640, 2**22, 16
@@ -72,9 +69,8 @@ class Trials:
     stream: tuple[int, ...]
 
     def __post_init__(self) -> None:
-        self.estimator: Estimator = ESTIMATORS[self.method](
-            np.float64(self.setting.discount), *self.setting.allowed.shape
-        )
+        discount = np.float64(self.setting.discount)
+        self.estimator: Estimator = ESTIMATORS[self.method](discount, *self.setting.allowed.shape)
         agents, entries = self.setting.agents, self.setting.agents * self.estimator.entries
         players = min(max(-(-self.count // _ENOUGH_GROUPS) * agents, _FEWEST_PLAYERS), _MOST_PLAYERS)
         self.groups = -(-self.count // max(min(players // agents, _MOST_ENTRIES // entries), 1))
@@ -100,11 +96,8 @@ class Trials:
         def play_group(group: int, failed: threading.Event) -> Any:
             own = tables[np.arange(group * self.width, (group + 1) * self.width).clip(max=self.count - 1)]
             tally = self.estimator.empty(np.broadcast_to(setting.allowed, own.shape))
-            choices, key, now = (
-                jax.device_put(arena.choices(own, self.width)),
-                key_of((*self.stream, phase + 1, group)),
-                states[group],
-            )
+            choices = jax.device_put(arena.choices(own, self.width))
+            key, now = key_of((*self.stream, phase + 1, group)), states[group]
             for first in range(0, steps, length):
                 if failed.is_set() or must_stop():
                     return None
@@ -113,7 +106,7 @@ class Trials:
                     _learn, tally, self.estimator, arena, choices, now, key, span, donate=0
                 )
                 if not is_sound:
-                    raise _fault(setting, choices, now, key, span)
+                    raise replay_fault(setting, choices, now, key, span)
                 now = later
             return self.estimator.finish(jax.device_get(tally), own), now
 
@@ -121,9 +114,8 @@ class Trials:
         if any(each is None for each in done):
             return None
         estimates, later = zip(*done, strict=True)
-        return Estimate(*(np.concatenate(part)[: self.count] for part in zip(*estimates, strict=True))), list(
-            later
-        )
+        joined = (np.concatenate(part)[: self.count] for part in zip(*estimates, strict=True))
+        return Estimate(*joined), list(later)
 
     def estimate(self, tables: np.ndarray, steps: int) -> Estimate:
         """The beliefs after one phase from `initial`."""
@@ -155,7 +147,7 @@ def episodes(
             _roller(steps, player is None), arena, choices, states, key, np.float64(setting.discount)
         )
         if not np.isfinite(returns := np.asarray(returns)).all():
-            raise _fault(setting, choices, states, key, np.array([0, steps]))
+            raise replay_fault(setting, choices, states, key, np.array([0, steps]))
         found.append((returns.mean(axis=1) if player is None else returns[:, player].copy(), *history))
     return [np.concatenate(part)[:runs] for part in zip(*found, strict=True)]
 
@@ -166,13 +158,9 @@ def _call(function: Callable[..., Any], *arguments: Any, donate: int | None = No
     return program(*arguments)
 
 
-def _key(words: Array, step: Any) -> Array:
-    return branch(jax.random.wrap_key_data(words, impl="threefry2x32"), step)
-
-
 @functools.cache
 def _starter(width: int) -> Callable[..., Any]:
-    return lambda arena, key: arena.start(_key(key, 0), width)
+    return lambda arena, key: arena.start(step_key(key, 0), width)
 
 
 def _learn(
@@ -180,7 +168,7 @@ def _learn(
 ) -> Any:
     def step(t: Array, carry: tuple[Any, Scene, Array]) -> Any:
         tally, scene, total = carry
-        later, actions, rewards = arena.step(choices, scene, _key(key, t))
+        later, actions, rewards = arena.step(choices, scene, step_key(key, t))
         here, there = choices.first + scene.seen, choices.first + later.seen
         return estimator.add(tally, here, actions, rewards, there, later.seen), later, total + rewards
 
@@ -194,11 +182,9 @@ def _roller(steps: int, record: bool) -> Callable[..., Any]:
     def roll(arena: Arena, choices: Choices, states: Array, key: Array, discount: Array) -> Any:
         def step(carry: tuple[Scene, Array, Array], t: Array) -> Any:
             scene, total, weight = carry
-            later, _, rewards = arena.step(choices, scene, _key(key, t))
-            return (later, total + weight * rewards, weight * discount), (
-                scene.counts,
-                arena.by_player(rewards).mean(axis=0),
-            )
+            later, _, rewards = arena.step(choices, scene, step_key(key, t))
+            noted = scene.counts, arena.by_player(rewards).mean(axis=0)
+            return (later, total + weight * rewards, weight * discount), noted
 
         first = arena.scene(states), jnp.zeros(states.shape), jnp.ones(())
         (last, total, _), (counts, rewards) = jax.lax.scan(step, first, jnp.arange(steps))
@@ -206,39 +192,3 @@ def _roller(steps: int, record: bool) -> Callable[..., Any]:
         return arena.by_player(total).T, (counts, rewards.T) if record else ()
 
     return roll
-
-
-def _first_fault(arena: Arena, choices: Choices, states: Array, key: Array, span: Array) -> Any:
-    """The first faulty step: who met the fault, and in that trial the states, the actions and its key."""
-
-    def step(carry: Any) -> Any:
-        t, _, scene, *_ = carry
-        return t + 1, scene, *arena.step(choices, scene, _key(key, t))
-
-    first: Any = span[0], *[arena.scene(states)] * 2, states, jnp.zeros(states.shape)
-    t, scene, _, actions, rewards = jax.lax.while_loop(
-        lambda carry: (carry[0] < span[1]) & jnp.isfinite(carry[-1]).all(), step, first
-    )
-    faulty, keys = jnp.isfinite(rewards).argmin(), arena.move_keys(_key(key, t - 1), len(states))
-    player, trial = divmod(faulty, len(states) // arena.agents)
-    return player, *(arena.by_player(each)[:, trial] for each in (scene.states, actions)), keys[faulty]
-
-
-def _fault(setting: Setting, choices: Choices, states: Array, key: np.ndarray, span: np.ndarray) -> ModelError:
-    problem, arena = setting.problem, setting.arena
-    player, own, actions, own_key = call(_first_fault, arena, choices, states, key, span)
-    joint: Any = np.zeros((arena.states, arena.actions), int)
-    np.add.at(joint, (own, actions), 1)
-    state, action = int(own[player]), int(actions[player])
-    if "step" in arena.agent.rules and setting.allowed[state * setting.observer.signals, action]:
-        rule, field = arena.agent.rules["step"], arena.field(joint.sum(axis=1), joint.ravel())
-        return step_fault(
-            problem.layout.parts[0], rule, 0, 0, state, action, *rule.at(0, state, action, field, own_key)
-        )
-    return fault_where(setting, joint)
-
-
-def fault_where(setting: Setting, joint: np.ndarray) -> ModelError:
-    """The fault that players meet with these counts by state and action, (S, A)."""
-    crowd = Counts((np.array([setting.agents]),), setting.problem.world)
-    return fault_among(setting.problem, crowd, 0, (joint.sum(axis=1)[None],), (joint.T[None],))

@@ -1,7 +1,7 @@
 """A user's function of the distribution, tabulated so that rounding decides none of its comparisons.
 
-Shares are multiples of 1 / N, and people write short decimals. So a result that lies within
-rounding of a multiple of 1 / (N 10^6) is replaced by the float nearest to that multiple, after every operation.
+Shares are multiples of 1 / N, and people write short decimals. So a result that lies within rounding of a
+multiple of 1 / (N 10^6) is replaced by the float nearest to that multiple, after every operation.
 """
 
 from collections.abc import Callable
