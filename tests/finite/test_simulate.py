@@ -219,3 +219,12 @@ def test_a_policy_function_is_checked_at_every_field_where_an_agent_asks_it():
     px.simulate(Ring(), policy, agents=3)
     with pytest.raises(ValueError, match=r"The policy at t=0, state ., action 'push' has probability -0.19"):
         px.simulate(Ring(), policy, agents=4)
+
+
+def test_rounding_never_decides_a_threshold_on_the_shares():
+    def reward(self, t, state, action, field):
+        return 1.0 * (field.states[0] == jnp.asarray(np.arange(21) / 20)).any()
+
+    game = variant(Ring, horizon=1, reward=reward)
+    assert all(px.simulate(game, "uniform", start=[k, 20 - k, 0], runs=1).value == 1 for k in range(21))
+    assert px.evaluate_team(game, "uniform", agents=20).value == pytest.approx(1)

@@ -28,6 +28,14 @@ Groups = Array | Sequence[Array]
 _MOST_FOURIER_STATES = 3
 
 
+def shares_of(counts: Any, total: Any) -> Array:
+    """counts / total, correctly rounded, so that 7 of 20 is not above 0.35.
+
+    XLA would multiply by the reciprocal of a divisor that is the same for all.
+    """
+    return counts / jnp.where(counts == 0, 1, total)
+
+
 def count_size(agents: int, states: int) -> int:
     """The number of count vectors. Nothing is allocated, so ask this first."""
     return math.comb(agents + states - 1, states - 1)

@@ -20,7 +20,7 @@ from populax._src.model.field import Field
 from populax._src.model.layout import Layout, Part
 from populax._src.model.rules import Rule, Tabulator
 
-_OVERRUN = " A read past the end of an array gives NaN."
+_OVERRUN = " A read past the end of an array gives NaN, as does a plan that was made for fewer steps."
 
 Chooser = tuple[Any, ...]
 """For each population, a table of shape (T, C, A, S) or the `Rule` of a policy function."""

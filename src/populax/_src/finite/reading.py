@@ -21,7 +21,7 @@ from populax._src.model.layout import Layout, Part
 MOST_AGENTS = 10**15
 _BYTES_AN_AGENT = 64
 # A table's entry costs about as much by counts as this many agents do one by one, on the safe side.
-_FEWEST_ENTRIES_AN_AGENT = 4
+_FEWEST_ENTRIES_AN_AGENT = 3
 
 
 def read_count(name: str, value: Any, least: int = 1, most: int = MOST_AGENTS) -> int:
@@ -46,7 +46,7 @@ def read_sizes(layout: Layout, agents: Any) -> tuple[np.ndarray, ...] | None:
     """The agents in each class of each population, from a total or a dict by name; None for the limit."""
     if is_limit(agents):
         return None
-    if isinstance(agents, Mapping) and layout.names:
+    if isinstance(agents, Mapping | tuple) and layout.names:
         given = zip(layout.names, layout.split(agents, "`agents`"), strict=True)
         totals: Any = [read_count(f"agents[{name!r}]", each) for name, each in given]
     else:

@@ -19,7 +19,7 @@ from populax._src.engine.sampling import branch
 from populax._src.engine.trees import choose
 
 # A batch of runs has about this many table entries or agents, and a chunk of its steps up to this many.
-_BATCH_ENTRIES = {"cpu": 2**10, "gpu": 2**20}
+_BATCH_ENTRIES = {"cpu": 2**13, "gpu": 2**20}
 _CHUNK_ENTRIES = 2**19
 # Chunks grow while they take less than this. Their length changes no result.
 _QUICK_CHUNK_SECONDS = 0.1

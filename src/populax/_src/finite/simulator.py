@@ -7,6 +7,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
+from populax._src.engine.count_space import shares_of
 from populax._src.engine.flow import PerPopulation
 from populax._src.engine.world import World
 from populax._src.model.field import Field
@@ -101,7 +102,7 @@ class Simulator(eqx.Module):
 
 def per_agent(totals: Array, sizes: Array) -> Array:
     """Totals, with the class axis first, divided by the size of each class."""
-    return totals / jnp.expand_dims(jnp.where(sizes > 0, sizes, 1), range(1, totals.ndim))
+    return shares_of(totals, jnp.expand_dims(sizes, range(1, totals.ndim)))
 
 
 def total_of(counts: Array, table: Array, axis: Any = None) -> Array:

@@ -17,6 +17,9 @@ class _Method(eqx.Module):
     def __call__(self, *arguments: Any) -> Any:
         return self.function(*arguments)
 
+    def __repr__(self) -> str:
+        return getattr(self.function, "__qualname__", type(self.function).__name__)
+
 
 class Sampled(Game):
     """A simulator of one agent, for a model whose probabilities cannot be written down.

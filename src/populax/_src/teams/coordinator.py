@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from populax._src.engine.count_space import CountSpace, Groups
+from populax._src.engine.count_space import CountSpace, Groups, shares_of
 from populax._src.engine.world import Population, World
 from populax._src.model.field import Field
 
@@ -57,7 +57,7 @@ class Coordinator(eqx.Module):
 
     def law(self, counts: Array) -> tuple[Array]:
         """The distribution, as the engine holds it."""
-        return (counts[None] / self.space.agents,)
+        return (shares_of(counts[None], self.space.agents),)
 
     def field(self, counts: Array) -> Field:
         return jax.tree.map(lambda leaf: leaf[0], self.world.fields(self.law(counts), None)[0])
