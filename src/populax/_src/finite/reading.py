@@ -20,8 +20,6 @@ from populax._src.model.layout import Layout, Part
 # Counts are drawn in float64, which holds whole numbers up to 9e15.
 MOST_AGENTS = 10**15
 _BYTES_AN_AGENT = 64
-# A table's entry costs about as much by counts as this many agents do one by one, on the safe side.
-_FEWEST_ENTRIES_AN_AGENT = 3
 
 
 def read_count(name: str, value: Any, least: int = 1, most: int = MOST_AGENTS) -> int:
@@ -82,9 +80,7 @@ def make_simulator(
             raise ValueError("`method` is for a finite number of `agents`.")
         return Limit(world)
     counts, totals = Counts(sizes, world, expected), tuple(int(size.sum()) for size in sizes)
-    if method == "counts" or not (
-        method or is_sampled or sum(totals) * _FEWEST_ENTRIES_AN_AGENT < counts.width
-    ):
+    if method == "counts" or not (method or is_sampled or sum(totals) < counts.width):
         return counts
     cure = "Use fewer agents, or a px.Game by counts, which costs the same for any number."
     require_memory(_BYTES_AN_AGENT * sum(totals), f"Simulating {sum(totals):,} agents one by one", cure)

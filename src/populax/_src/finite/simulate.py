@@ -50,7 +50,7 @@ def simulate(
         start: the number of agents in each state. By default each agent draws its state from `initial`.
         steps: how many decisions; needed without a horizon. Stopping short of one pays no terminal reward.
         method: "counts", or "agents" for one by one. By default it is "agents" only for a `Sampled` model, or
-            where the states and actions far outnumber the agents.
+            where the pairs of state and action outnumber the agents.
 
     Raises:
         ModelError: if an agent meets a fault in the model.
