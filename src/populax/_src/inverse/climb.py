@@ -115,7 +115,7 @@ class Search:
         return max(self.trials, key=lambda trial: trial.objective)
 
     def _explore(self) -> None:
-        """Find where to start the last climb: by a scan of a small box, and apart from it by smoothed climbs."""
+        """Find where to start the last climb: by a scan of a small box, and separately by smoothed climbs."""
         member, setting = self.members[self.rivals[0]], self.trials[-1].setting
         ends = zip((self.levers.low, self.levers.high), (-2, 2), strict=True)
         low, high = (
