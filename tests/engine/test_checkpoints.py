@@ -1,11 +1,13 @@
 import os
+import shutil
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytest
 
 import populax as px
-from populax._src.engine import checkpoints
+from populax._src.engine import checkpoints, journal
 from tests.models import Epidemic, variant
 
 pytestmark = pytest.mark.filterwarnings("ignore::populax.ConvergenceWarning")
@@ -109,3 +111,14 @@ def test_other_files_and_full_disks_damage_nothing(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space left"):
         solve(path, 6)
     assert path.read_bytes() == whole
+
+
+def test_a_checkpoint_of_format_1_goes_on(tmp_path, monkeypatch):
+    """The file is this call's after 5 iterations. A model's hash may change with JAX, so it is fixed here."""
+    monkeypatch.setattr(journal, "model_of", lambda problem: "Epidemic")
+    path, reports = shutil.copy(Path(__file__).with_name("format_1_checkpoint.npz"), tmp_path), []
+    resumed = px.solve(Epidemic(), tol=1e-9, max_iterations=9, checkpoint=path, progress=reports.append)
+    assert reports[0].iterations > 5
+    np.testing.assert_allclose(
+        resumed.policy, px.solve(Epidemic(), tol=1e-9, max_iterations=9).policy, atol=1e-9
+    )

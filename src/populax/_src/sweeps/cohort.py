@@ -47,8 +47,8 @@ class Cohort:
         status: as the driver last left each member. One that met a fault goes no further.
     """
 
-    def __init__(self, lanes: Lanes, size: int, problem: Problem, settings: Settings, threads: int) -> None:
-        self.lanes, self.problem, self.settings, self.threads = lanes, problem, settings, threads
+    def __init__(self, lanes: Lanes, size: int, problem: Problem, settings: Settings) -> None:
+        self.lanes, self.problem, self.settings = lanes, problem, settings
         self.members, self.position = np.arange(size), 0
         self.heat = np.full(size, settings.temperature) if settings.temperature else None
         self.start = self._for_all(_uniform)
@@ -107,15 +107,13 @@ class Cohort:
             np.minimum(self.limit - self.evaluations, int(min(stage.most, NEVER))),
             loop.tried.copy(),
         )
-        length, threads = _FIRST_ROUND, 1  # The first round compiles, which one thread should do.
+        length = _FIRST_ROUND
         while len(live):
             limits = Limits(self.tol, patience, np.minimum(length, allowed - (loop.tried - before)))
-            for batch, later in self.lanes.map(
-                _advance, live, self.heat, solver, loop, limits, threads=threads
-            ):
+            for batch, later in self.lanes.map(_advance, live, self.heat, solver, loop, limits):
                 _put(loop, batch, later)
             live = np.flatnonzero(is_live & (loop.status == Status.RUNNING) & (loop.tried - before < allowed))
-            length, threads = min(2 * length, _LONGEST_ROUND), self.threads
+            length = min(2 * length, _LONGEST_ROUND)
             yield
         self.evaluations += loop.tried - before
         self.status[is_live] = loop.status[is_live]

@@ -1,6 +1,7 @@
 """What tells one sweep from another, for its checkpoint."""
 
 import dataclasses
+import dis
 import functools
 import types
 import warnings
@@ -14,7 +15,6 @@ from populax._src.engine.checkpoints import digest, model_of
 from populax._src.engine.problem import Problem, read_design
 from populax._src.engine.result import History
 from populax._src.model.layout import read_layout
-from populax._src.model.lint import _names_in
 from populax._src.sweeps.plan import Plan
 from populax._src.sweeps.shipping import is_users_module
 
@@ -57,7 +57,7 @@ def _contents(value: Any, within: tuple[int, ...] = ()) -> Any:
     if isinstance(value, types.CodeType):
         return value.co_code.hex(), value.co_names, inside(value.co_consts)
     if isinstance(value, types.FunctionType) and is_users_module(value.__module__):
-        used = {name: value.__globals__.get(name) for name in _names_in(value.__code__)}
+        used = {name: value.__globals__.get(name) for name in _globals_in(value.__code__)}
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
         return inside((value.__code__, value.__defaults__, value.__kwdefaults__, cells, used))
     if isinstance(value, types.MethodType):
@@ -68,3 +68,8 @@ def _contents(value: Any, within: tuple[int, ...] = ()) -> Any:
         fields = {name: part for name, part in vars(value).items() if name not in ("_resume", "seconds")}
         return type(value).__name__, inside(fields)
     return value
+
+
+def _globals_in(code: types.CodeType) -> set[str]:
+    own = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    return own.union(*(_globals_in(inner) for inner in code.co_consts if isinstance(inner, types.CodeType)))

@@ -13,12 +13,13 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from populax._src.engine.compiler import call
+from populax._src.engine.compiler import call, compiled
 from populax._src.engine.memory import device
 from populax._src.engine.stack import Stack
 from populax._src.engine.world import Design
 
 _CPU_WIDTH, _ACCELERATOR_WIDTH = 64, 512
+_FEWEST_FOR_A_THREAD = 4
 
 
 class Lanes(NamedTuple):
@@ -28,37 +29,41 @@ class Lanes(NamedTuple):
     own: Any
     width: int
     """The size of every batch, so that the number of games recompiles nothing."""
+    threads: int
 
     def design(self, member: int) -> Design:
         return eqx.combine(self.shared, take(self.own, member))
 
     def map(
-        self, function: Callable[..., Any], members: np.ndarray, *each: Any, threads: int = 1
+        self, function: Callable[..., Any], members: np.ndarray, *each: Any
     ) -> Iterator[tuple[np.ndarray, Any]]:
         """For each batch, its members and their `function(design, is_real, *each)`, as NumPy arrays.
 
         `each` has an entry for every member of the lanes. A short batch is filled up with copies that are not
         real, and need do no work.
         """
-        target = device()
-        batched = _batched(function, is_side_by_side())
+        target, batched = device(), _batched(function, is_side_by_side())
+
+        def arguments(batch: np.ndarray) -> tuple[Any, ...]:
+            rows, is_real = np.resize(batch, self.width), np.arange(self.width) < len(batch)
+            return self.shared, (take(self.own, rows), is_real, *take(each, rows))
 
         def run(batch: np.ndarray) -> tuple[np.ndarray, Any]:
-            rows, is_real = np.resize(batch, self.width), np.arange(self.width) < len(batch)
             with jax.enable_x64(True), jax.default_device(target):  # Both are settings of one thread.
-                found = call(batched, self.shared, (take(self.own, rows), is_real, *take(each, rows)))
+                found = call(batched, *arguments(batch))
             return batch, jax.tree.map(lambda leaf: np.asarray(leaf)[: len(batch)], found)
 
-        threads = 1 if is_side_by_side() else min(threads, len(members))
-        batches = np.array_split(members, max(threads, -(-len(members) // self.width)))
+        compiled(batched, *arguments(members[:1]))  # Once, and not in every thread.
+        threads = min(self.threads, -(-len(members) // _FEWEST_FOR_A_THREAD))
+        batches = np.array_split(members, threads * -(-len(members) // (threads * self.width)))
         with ThreadPoolExecutor(threads) as pool:
             yield from (pool.map if threads > 1 else map)(run, batches)
 
 
 class LanedStack(Stack):
-    def lanes(self, most: int) -> Iterator[tuple[np.ndarray, Lanes]]:
+    def lanes(self, most: int, cores: int) -> Iterator[tuple[np.ndarray, Lanes]]:
         """The stack's members and their lanes, at most `most` at a time."""
-        width = min(most, _ACCELERATOR_WIDTH if is_side_by_side() else _CPU_WIDTH)
+        width, threads = (_ACCELERATOR_WIDTH, 1) if is_side_by_side() else (_CPU_WIDTH, cores)
         for group in self._groups:
             # Each member gets its own copy of every scalar, so that which of them vary recompiles nothing.
             scalars, shared = eqx.partition(group.shared, lambda leaf: leaf.ndim == 0)
@@ -66,7 +71,7 @@ class LanedStack(Stack):
             own = eqx.combine(group.own, jax.tree.map(repeated, jax.device_get(scalars)))
             for first in range(0, len(group.members), most):
                 part = slice(first, first + most)
-                yield group.members[part], Lanes(shared, take(own, part), width)
+                yield group.members[part], Lanes(shared, take(own, part), min(most, width), threads)
 
 
 def is_side_by_side() -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 
 from populax._src.model.game import Game
 from populax._src.model.model_class import MOST_MODELS, form_of
-from populax._src.model.parameters import parameters_of, require_known, settable
+from populax._src.model.parameters import ParameterError, parameters_of, require_known, settable
 from populax._src.nash.solve import solve
 from populax._src.sweeps.job import Block, Job
 from populax._src.sweeps.solving import read_settings
@@ -127,8 +127,11 @@ class Plan:
                 for value in self.axes[axis]:
                     read_settings(options | {name: value})
             read_settings(options)
-        if not self.probes():
+        try:
             job.game(self._values(first, self.of_game)[0])
+        except Exception as error:
+            if isinstance(error, ParameterError) and not self.probes():
+                raise
 
 
 def _plain(value: Any) -> Any:

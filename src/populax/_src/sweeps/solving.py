@@ -71,9 +71,9 @@ def _solve_alike(alike: dict[int, Game], settings: Settings, threads: int) -> It
             return
         read_problem(games[0], settings.solver.tables)
         stack = LanedStack(ModelClass(games))
-        for members, lanes in stack.lanes(_COHORT_ENTRIES // entries):
+        for members, lanes in stack.lanes(_COHORT_ENTRIES // entries, threads):
             first = _problem(games[members[0]], layout, lanes.design(0), settings)
-            cohort = Cohort(lanes, len(members), first, settings, threads)
+            cohort = Cohort(lanes, len(members), first, settings)
             yield from ({} for _ in cohort.follow())
             yield {int(indices[members[member]]): row for member, row in _ended(cohort, layout)}
             for member in np.flatnonzero(cohort.is_open).tolist():

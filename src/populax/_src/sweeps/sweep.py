@@ -73,7 +73,7 @@ def run_sweep(job: Job, over: Any, executor: Any, checkpoint: Any, progress: Wat
         for rows in steps:
             for index, row in rows.items():
                 table.put(index, row)
-            if file and rows:
+            if file and table.has_changed:
                 file.write_if_due(table.arrays)
             budget.spend(len(rows), budget.evaluations_left - len(rows), 0)
             if budget.is_interrupted:

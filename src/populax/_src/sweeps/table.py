@@ -12,7 +12,7 @@ from populax._src.engine.result import Record
 
 Row = dict[str, bool | float | str]
 
-FAILURE = "failure"
+FAILURE, INTERRUPTED = "failure", "The sweep was interrupted."
 _FIRST = ("value", "exploitability", "converged", "status", "iterations")
 # What describes the game, and the clock, which would make two runs of one sweep differ.
 _LEFT_OUT = ("kind", "game", "horizon", "masses", "seconds")
@@ -42,17 +42,22 @@ def failed(error: BaseException) -> Row:
 
 
 class Table:
-    """Each cell is a number, or NaN if it is empty: for a flag 0 or 1, and for a word its index."""
+    """Each cell is a number, or NaN if it is empty: for a flag 0 or 1, and for a word its index.
+
+    Attributes:
+        has_changed: since `arrays` was last called.
+    """
 
     def __init__(self, size: int, saved: Mapping[str, np.ndarray]) -> None:
         """`saved` is what `arrays` gave, or nothing."""
         self.is_done = saved["is done"] if saved else np.zeros(size, bool)
+        self.has_changed = False
         keys, words = json.loads(saved["names"].tobytes()) if saved else ([], [])
         self._columns = {(name, kind): saved[str(number)] for number, (name, kind) in enumerate(keys)}
         self._words: dict[str, int] = {word: number for number, word in enumerate(words)}
 
     def put(self, index: int, row: Row) -> None:
-        self.is_done[index] = True
+        self.is_done[index] = self.has_changed = True
         for name, value in row.items():
             key = name, "word" if isinstance(value, str) else "flag" if isinstance(value, bool) else "number"
             if key not in self._columns:
@@ -62,7 +67,7 @@ class Table:
 
     def arrays(self) -> dict[str, np.ndarray]:
         """For a checkpoint. A point that failed counts as not done, since the cause may have passed."""
-        columns = dict(self._columns)
+        columns, self.has_changed = dict(self._columns), False
         is_done = self.is_done & np.isnan(columns.pop((FAILURE, "word"), np.nan))
         names = np.frombuffer(encode([[*columns], [*self._words]]).encode(), np.uint8)
         numbered = {str(number): column for number, column in enumerate(columns.values())}
@@ -75,7 +80,7 @@ class Table:
         ordered = sorted(names, key=lambda name: (ranks.get(name.rpartition(".")[2], len(ranks)), name))
         variables = {name: self._variable(name) for name in ordered}
         failures = self._variable(FAILURE)
-        failures[~self.is_done] = "The sweep was interrupted."
+        failures[~self.is_done] = INTERRUPTED
         if "status" in variables and variables["status"].dtype == object:
             variables["status"][failures != ""] = "failed"
         return variables | {FAILURE: failures}

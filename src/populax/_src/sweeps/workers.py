@@ -5,7 +5,7 @@ import pickle
 import queue
 import warnings
 from collections.abc import Generator, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -66,10 +66,8 @@ def _submitted(executor: Executor, *task: Any) -> Future:
 
 
 def _outcome(future: Future, indices: list[int]) -> dict[int, Row]:
-    try:
-        return future.result()
-    except Exception as error:
-        return dict.fromkeys(indices, failed(error))
+    error = CancelledError("the executor dropped it.") if future.cancelled() else future.exception()
+    return future.result() if error is None else dict.fromkeys(indices, failed(error))
 
 
 def _work(job: Job, block: Block) -> dict[int, Row]:
