@@ -62,6 +62,8 @@ def _contents(value: Any, within: tuple[int, ...] = ()) -> Any:
         return inside((value.__code__, value.__defaults__, value.__kwdefaults__, cells, used))
     if isinstance(value, types.MethodType):
         return inside((value.__func__, value.__self__))
+    if isinstance(getattr(value, "__wrapped__", None), types.FunctionType):  # As by `jax.jit`.
+        return inside(value.__wrapped__)
     if isinstance(value, type | types.FunctionType | types.ModuleType):
         return value.__name__
     if dataclasses.is_dataclass(value):
