@@ -82,7 +82,8 @@ def contest_speed():
     contest, runs, generator = px.games.make("battlefield"), 4000, np.random.default_rng(0)
     start = AGENTS * contest.blue.initial, AGENTS * contest.red.initial
     cold, warm = (
-        cpu_timed(lambda: px.simulate(contest, "uniform", runs=runs, start=start))[0] / (runs * 20)
+        cpu_timed(lambda: px.simulate(contest, "uniform", runs=runs, start=start, method="agents"))[0]
+        / (runs * 20)
         for _ in range(2)
     )
     for name, choose in (

@@ -148,3 +148,16 @@ def test_exact_replies_match_a_search_over_every_agents_action():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         px.evaluate(RPS, **{"policy": "uniform"} | options)
+
+
+def test_a_state_that_allows_nothing_is_no_fault_if_nobody_gets_there():
+    class Walled(type(RPS.blue)):
+        def allowed(self, t, state, action):
+            return (state < 2) & (state + action < 2)
+
+    def stays(t, state, field):
+        return jnp.array([1.0, 0.0]) + 0 * field.states[0]
+
+    walled = Walled([1, 0, 0], 2, 2)
+    found = px.evaluate(px.TeamGame(walled, walled, RPS.payoff), (stays, "uniform"), resolution=2)
+    assert (found.value, found.hi, found.lo) == pytest.approx((-1.25, 0.75, -2))

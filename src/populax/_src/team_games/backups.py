@@ -14,8 +14,8 @@ from populax._src.engine.compiler import call
 from populax._src.team_games.arena import Arena, Contest, Pair, Spot
 
 # The points in a batch hold about this many numbers, and those in a block take this many operations.
-_BATCH_ENTRIES, _BLOCK_WORK = 2**19, 2**29
-_LARGEST_BATCH, _LARGEST_BLOCK = 2**7, 2**16
+_BATCH_ENTRIES, _BLOCK_WORK = 2**20, 2**31
+_LARGEST_BATCH, _LARGEST_BLOCK = 2**7, 2**17
 
 
 class Backup(eqx.Module):
@@ -45,9 +45,12 @@ def tabulate(contest: Contest, backup: Backup, points: Pair) -> np.ndarray:
     shape, backup, blocks = tuple(map(len, points)), jax.device_put(backup), []
     for first in range(0, total := shape[0] * shape[1], batch * batches):
         count = min(batch * batches, total - first)
-        places = np.divmod(np.arange(first, first + batch * batches).clip(max=total - 1), shape[1])
-        laws = tuple(own[place.reshape(batches, batch)] for own, place in zip(points, places, strict=True))
-        values = np.asarray(call(_block, backup, laws, np.int64(-(-count // batch))))
+        used = -(-count // batch)
+        places = np.divmod(np.arange(first, first + batch * used).clip(max=total - 1), shape[1])
+        laws = tuple(np.zeros((batches, batch, own.shape[1])) for own in points)
+        for law, own, place in zip(laws, points, places, strict=True):
+            law[:used] = own[place.reshape(used, batch)]
+        values = np.asarray(call(_block, backup, laws, np.int64(used)))[:used]
         for where in np.argwhere(np.isnan(values))[:1]:
             raise contest.fault(Spot(backup.t, tuple(law[where[0], where[1]] for law in laws)))
         blocks.append(values.reshape(-1, *values.shape[2:])[:count])

@@ -11,8 +11,9 @@ from jax import Array
 from populax._src.engine.budget import Budget
 from populax._src.engine.compiler import call
 from populax._src.engine.driver import Task, begin, drive
+from populax._src.engine.trees import choose
 from populax._src.model.layout import Layout
-from populax._src.team_games.arena import SIDES, Arena, Contest, Pair
+from populax._src.team_games.arena import SIDES, Arena, Contest, Pair, Spot
 from populax._src.team_games.players import Path, Schedule, deviating, play_out
 
 # With so small an epsilon, the unit of the payoff does not matter.
@@ -25,6 +26,9 @@ _SHARPENING = 8.0
 class _State(NamedTuple):
     logits: Pair
     memory: Any
+    gain: Array
+    choices: Pair
+    """Those of the best try so far, which had that `gain`."""
 
 
 class Climb(Task):
@@ -37,29 +41,37 @@ class Climb(Task):
     steps: Any
 
     def init(self, start: Pair) -> tuple[_State, Pair]:
-        return _State(start, _ADAM.init(start)), start
+        return _State(
+            start, _ADAM.init(start), jnp.float64(-jnp.inf), tuple(logits[0] for logits in start)
+        ), start
 
     def propose(self, state: _State) -> Pair:
         factor = jnp.where(state.memory.count == self.steps, _SHARPENING, 1.0)
         return tuple(factor * logits for logits in state.logits)
 
     def step(self, state: _State, candidate: Pair, tol: Any = None) -> tuple[_State, Array, Any]:
-        def gain(logits: Pair) -> Array:
-            return (1 - 2 * self.side) * self.path(logits).value
+        def gain(logits: Pair) -> tuple[Array, Pair]:
+            path = self.path(logits)
+            return (1 - 2 * self.side) * path.value, path.choices
 
-        gains, slopes = jax.vmap(jax.value_and_grad(gain))(candidate)
+        (gains, choices), slopes = jax.vmap(jax.value_and_grad(gain, has_aux=True))(candidate)
         # A model may have no derivative at an empty state.
-        change, memory = _ADAM.update(
-            jax.tree.map(lambda x: jnp.where(jnp.isfinite(x), x, 0), slopes), state.memory
+        slopes = jax.tree.map(lambda slope: jnp.where(jnp.isfinite(slope), slope, 0), slopes)
+        change, memory = _ADAM.update(slopes, state.memory)
+        leader = gains.max(), tuple(own[gains.argmax()] for own in choices)
+        best = choose(leader[0] > state.gain, leader, (state.gain, state.choices))
+        return (
+            _State(jax.tree.map(lambda x, dx: x + _RATE * dx, candidate, change), memory, *best),
+            -leader[0],
+            0,
         )
-        return _State(jax.tree.map(lambda x, dx: x + _RATE * dx, candidate, change), memory), -gains.max(), 0
 
     def path(self, logits: Pair) -> Path:
         replies = tuple(Schedule(logits[side], self.arena, side) for side in SIDES)
         return play_out(self.arena, deviating(self.side, replies, self.players), self.start)
 
-    def paths(self, logits: Pair) -> Path:
-        return jax.vmap(self.path)(logits)
+    def spot(self, logits: Pair) -> Spot:
+        return jax.vmap(self.path)(logits).spot()
 
 
 def logits_near(choices: Any) -> Any:
@@ -78,9 +90,6 @@ def climb(contest: Contest, task: Climb, tries: Pair) -> tuple[float, np.ndarray
     """The payoff of the best reply that is found, and its choices, (T, A, S)."""
     run = begin(task, tries, -np.inf)
     drive([run], Budget(int(task.steps)))
-    paths = call(Climb.paths, task, run.loop.best if run.faulty is None else run.faulty)
     if run.faulty is not None:
-        raise contest.fault(call(Path.spot, paths))
-    values = np.asarray(paths.payments).sum(axis=-1)
-    best = (values * (1 - 2 * task.side)).argmax()
-    return float(values[best]), np.asarray(paths.choices[task.side])[best]
+        raise contest.fault(call(Climb.spot, task, run.faulty))
+    return float(run.loop.state.gain) * (1 - 2 * int(task.side)), np.asarray(run.loop.state.choices[task.side])

@@ -4,6 +4,7 @@ The replying team says how many of its agents in each state take each action. Th
 its agents, identical or not.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -101,29 +102,27 @@ class _Replies(Backup):
 
 
 class CountProgram:
-    """The counts that a contest can reach, from `start` or from independent draws, and the work that they take.
-
-    Attributes:
-        work: about how many multiplications `values` takes; infinite if its arrays would be too large.
-    """
+    """The dynamic program over the counts that a contest can reach, from `start` or from independent draws."""
 
     def __init__(self, contest: Contest, players: Pair, agents: tuple[int, ...], start: Pair | None) -> None:
         self.contest, self.players, self.agents, self.start = contest, players, agents, start
-        self.work = self._cost = _cost(contest.layout, agents) + sum(player.cost for player in players)
-        if self.work < math.inf:
-            self._points = tuple(
-                count_vectors(n, size) / n for n, size in zip(agents, contest.sizes, strict=True)
-            )
-            self._reached = self._forward()
-            self.work *= sum(blue.sum() * red.sum() for blue, red in self._reached[:-1])
+        self._cost = _cost(contest.layout, agents) + sum(player.cost for player in players)
 
-    def values(self) -> np.ndarray:
-        """J, hi and lo."""
+    @functools.cached_property
+    def _points(self) -> Pair:
+        return tuple(
+            count_vectors(n, size) / n for n, size in zip(self.agents, self.contest.sizes, strict=True)
+        )
+
+    def values(self, most_work: float) -> np.ndarray | None:
+        """J, hi and lo; or None, quickly, if they would take more multiplications than that."""
+        if self._cost > most_work or (course := self._forward(most_work / self._cost)) is None:
+            return None
         arena, parts = self.contest.arena, zip(self.agents, self.contest.layout.parts, strict=True)
         teams = tuple(_Team(agents, part.states.size, part.actions.size) for agents, part in parts)
         backup: Backup = Payment(arena, np.int64(arena.horizon))
         for t in reversed(range(arena.horizon + 1)):
-            tables, reached = np.zeros((3, *map(len, self._points))), self._reached[t]
+            tables, reached = np.zeros((3, *map(len, self._points))), course[t]
             values = np.atleast_3d(tabulate(self.contest, backup, self._among(reached)))
             tables[:, np.outer(*reached)] = values.reshape(-1, values.shape[-1]).T
             backup = _Replies(arena, np.int64(t - 1), teams, tables, self.players, cost=self._cost)
@@ -135,7 +134,7 @@ class CountProgram:
         )
         return np.asarray(blue) @ tables @ np.asarray(red)
 
-    def _forward(self) -> list[Pair]:
+    def _forward(self, most_points: float) -> list[Pair] | None:
         """For each time and team, which count vectors lie within the bounds of each state's count."""
         if self.start is None:
             bounds = [(0, np.asarray(law) > 0) for law in self.contest.arena.initial]
@@ -143,6 +142,8 @@ class CountProgram:
             bounds = [(counts / counts.sum(),) * 2 for counts in self.start]
         reached = [self._within(bounds)]
         for t in range(self.contest.arena.horizon):
+            if sum(blue.sum() * red.sum() for blue, red in reached) > most_points:
+                return None
             extents = tabulate(self.contest, _Extent(self.contest.arena, np.int64(t)), self._among(reached[-1]))
             by_team = np.split(extents.max(axis=(0, 1)), self.contest.sizes[:1], axis=1)
             reached.append(self._within([(-fewest, most) for fewest, most in by_team]))

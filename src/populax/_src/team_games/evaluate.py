@@ -120,15 +120,13 @@ def _by_counts(contest: Contest, players: Pair, sizes: Any, first: Any, *, is_re
     if sizes is None:
         raise ValueError('method="counts" is for finite teams. Give their `agents`.')
     contest.require_coupling_by_states('method="counts"', 'method="gradient" or "learned"')
-    program = CountProgram(contest, players, sizes, first)
-    if program.work <= (_MOST_WORK if is_required else _USUAL_WORK):
-        return program.values()
-    if is_required:
+    values = CountProgram(contest, players, sizes, first).values(_MOST_WORK if is_required else _USUAL_WORK)
+    if values is None and is_required:
         raise ValueError(
             f"Teams of {sizes} agents in {contest.sizes} states have too many counts for an exact reply. "
             'Use fewer agents, or method="gradient" or "learned" for a lower bound.'
         )
-    return None
+    return values
 
 
 def _evaluation(values: Any, method: str, **fields: Any) -> TeamGameEvaluation:

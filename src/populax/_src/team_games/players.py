@@ -12,12 +12,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from populax._src.engine.policies import softmax
+from populax._src.engine.world import keep
 from populax._src.finite.counts import Limit
 from populax._src.finite.play import Play, read_play
 from populax._src.model.blueprint import PROBABILITY_SLACK
 from populax._src.model.rules import Rule, Tabulator
 from populax._src.model.team_game import TEAMS
 from populax._src.team_games.arena import SIDES, Arena, Contest, Pair, Spot, ordered, with_classes
+from populax._src.team_games.strategy import Coordinator
 
 
 class Player(eqx.Module):
@@ -29,14 +31,24 @@ class Player(eqx.Module):
 
 
 class Given(Player):
-    """A caller's policy, which is NaN wherever it gives an agent no probabilities."""
+    """A caller's policy, which is NaN wherever it gives an agent no probabilities.
+
+    Attributes:
+        trusted: the same policy without the checks, which compiles in a third of the time, if it is our own.
+    """
 
     play: Play
     limit: Limit
     side: int = eqx.field(static=True)
+    trusted: Any = None
 
     def choices(self, t: Any, laws: Pair) -> Array:
-        return self.play(self.limit, t, with_classes(laws))[self.side][0]
+        if self.trusted is not None:
+            return self.trusted.choices(t, laws)
+        # A grid has points with agents in a state that allows no action, where no policy gives probabilities.
+        return keep(
+            self.limit.allowed(t)[self.side], self.play(self.limit, t, with_classes(laws))[self.side][0]
+        )
 
     @property
     def reads_field(self) -> bool:
@@ -51,14 +63,14 @@ class Given(Player):
 
     @property
     def cost(self) -> int:
-        """About how many numbers it reads each time; 0 if it is a table."""
+        """About how long one call takes, in reads of a number; 0 if it is a table."""
         if not isinstance(rule := self.play.parts[self.side], Tabulator):
             return 0
-        operations, _ = rule.program.plan(rule.program.outputs[:1], rule.kept.__contains__)
-        return sum(
-            max(math.prod(rule.program.types[variable].shape) for variable in (*each.inputs, *each.outputs))
-            for each in operations
-        )
+        total = 0
+        for each in rule.program.plan(rule.program.outputs[:1], rule.kept.__contains__)[0]:
+            size = max(math.prod(rule.program.types[place].shape) for place in (*each.inputs, *each.outputs))
+            total += size // 8 if each.equation.primitive.name == "dot_general" else 3 * size
+        return total
 
 
 class Schedule(Player):
@@ -93,10 +105,24 @@ def read_players(contest: Contest, policies: Pair) -> tuple[Contest, Pair]:
         play = read_play(
             contest.problem, dict(zip(TEAMS, ordered(side, policies[side], "uniform"), strict=True))
         )
-        return Given(play, Limit(contest.arena.world), side)
+        return Given(play, Limit(contest.arena.world), side, _trusted(contest, side, policies[side]))
 
     players = tuple(None if policies[side] is None else given(side) for side in SIDES)
     return dataclasses.replace(contest, plays=tuple(each.play for each in players if each)), players
+
+
+def _trusted(contest: Contest, side: int, policy: Any) -> Coordinator | None:
+    """A solver's policy for this side and horizon always gives probabilities, where all actions are allowed."""
+    if not isinstance(policy, Coordinator) or (policy.side, policy.arena.horizon) != (
+        side,
+        contest.arena.horizon,
+    ):
+        return None
+    return (
+        policy
+        if all(each.world.populations[side].mask is None for each in (policy.arena, contest.arena))
+        else None
+    )
 
 
 class Path(NamedTuple):

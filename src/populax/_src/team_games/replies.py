@@ -15,9 +15,9 @@ from populax._src.team_games.grid_reply import grid_replies, reads_to_reply
 from populax._src.team_games.linear import best_responses, is_linear
 from populax._src.team_games.players import Path, Player, deviating, play_out
 
-_STEPS, _MOST_TRIES, _FEWEST_TRIES = 300, 16, 3
-# Against costly policies there are fewer tries, so that they read about this many numbers in all.
-_CLIMBING_WORK = 1e10
+_FEWEST_STEPS, _MOST_STEPS, _FEWEST_TRIES, _MOST_TRIES = 50, 300, 3, 16
+# Against costly policies there are fewer tries, then fewer steps, so that they read about this many numbers.
+_CLIMBING_WORK = 2e9
 
 
 class Reply(NamedTuple):
@@ -114,9 +114,10 @@ def _reply(path: Path, side: int, method: str) -> Reply:
 def _climbed(contest: Contest, players: Pair, start: Pair, side: int, known: list[Reply], seed: int) -> Reply:
     from populax._src.team_games.climb import Climb, climb, first_tries, logits_near  # Optax is slow.
 
-    work = _STEPS * contest.arena.horizon * (1 + sum(player.cost for player in players))
-    count = int(np.clip(_CLIMBING_WORK // work, _FEWEST_TRIES, _MOST_TRIES))
+    paths = _CLIMBING_WORK // (contest.arena.horizon * (1 + sum(player.cost for player in players)))
+    count = int(np.clip(paths // _MOST_STEPS, _FEWEST_TRIES, _MOST_TRIES))
+    steps = np.clip(paths // count, _FEWEST_STEPS, _MOST_STEPS)
     tries = first_tries(contest.layout, np.random.default_rng(seed), count)
     tries[side][-len(known) :] = [logits_near(reply.choices) for reply in known]
-    task = Climb(contest.arena, players, start, np.int64(side), np.int64(_STEPS))
+    task = Climb(contest.arena, players, start, np.int64(side), np.int64(steps))
     return Reply(*climb(contest, task, tries), "gradient")
