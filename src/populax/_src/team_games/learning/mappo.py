@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from populax._src.engine.count_space import shares_of
 from populax._src.engine.sampling import branch, multinomial
 from populax._src.finite.counts import Counts
 from populax._src.model.layout import Layout
@@ -115,5 +116,5 @@ def finite_episode(match: Match, players: Pair, start: Pair, key: Array) -> Path
         step = simulator.step(t, with_classes(counts), with_classes(choices), branch(key, t + len(SIDES)))
         return as_pair(simulator.laws(step.state)), as_pair(step.joints)
 
-    drawn = tuple(multinomial(branch(key, s), sizes[s], start[s]) / sizes[s] for s in SIDES)
+    drawn = tuple(shares_of(multinomial(branch(key, s), sizes[s], start[s]), sizes[s]) for s in SIDES)
     return play_out(match.arena, players, drawn, move)
