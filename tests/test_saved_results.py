@@ -1,4 +1,4 @@
-"""A file of each kind of result, as the first release wrote it. Never write them again: they stand for users' own."""
+"""A file of each kind of result, as the first release wrote it. Never write them again: users have such files."""
 
 import dataclasses
 from pathlib import Path
@@ -30,7 +30,10 @@ def test_every_kind_of_result_has_a_file():
 def test_nothing_in_a_file_is_lost_by_loading_and_saving_it(path, tmp_path):
     (loaded := px.load(path)).save(copy := tmp_path / "copy.nc")
     np.testing.assert_equal(as_plain(px.load(copy)), as_plain(loaded))
-    with xarray.open_datatree(path, engine="h5netcdf") as old, xarray.open_datatree(copy, engine="h5netcdf") as new:
+    with (
+        xarray.open_datatree(path, engine="h5netcdf") as old,
+        xarray.open_datatree(copy, engine="h5netcdf") as new,
+    ):
         for group in old.subtree:
             kept = new[group.path].to_dataset()[[*group.data_vars]]
             xarray.testing.assert_equal(kept, group.to_dataset()[[*group.data_vars]])

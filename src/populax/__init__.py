@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from populax._src.nash.solve import solve as solve
     from populax._src.roads.results import Assignment as Assignment
     from populax._src.roads.solve import roads as roads
+    from populax._src.sweeps.sweep import sweep as sweep
     from populax._src.team_games.results import LearnedTeamGame as LearnedTeamGame
     from populax._src.team_games.results import TeamGameEvaluation as TeamGameEvaluation
     from populax._src.team_games.results import TeamGameSolution as TeamGameSolution

@@ -1,13 +1,22 @@
 """The table of commands. Each imports the library when it runs, so that --help is quick."""
 
-import importlib.util
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import populax as px
-from populax._src.cli import common, solve
+from populax._src.cli import common, learn_contest, learn_graphon, learn_team
+from populax._src.cli.calibrate import calibrate
+from populax._src.cli.contest import contest
+from populax._src.cli.design import design
+from populax._src.cli.learn_eliminate import eliminate
+from populax._src.cli.learn_independent import independent
+from populax._src.cli.roads import roads
+from populax._src.cli.simulate import simulate
+from populax._src.cli.solve import solve
+from populax._src.cli.sweep import sweep
+from populax._src.cli.team import team
 
 app = typer.Typer(
     help="Answer questions about large populations of agents, with a certificate of the error.",
@@ -56,25 +65,12 @@ def show(
 
 
 app.command()(games)
-for command in (solve.solve, show):
-    app.command()(common.with_shared_options(command))
-for module in (
-    "simulate",
-    "team",
-    "roads",
-    "learn_team",
-    "learn_graphon",
-    "learn_eliminate",
-    "design",
-    "calibrate",
-    "sweep",
-    "learn_independent",
-    "contest",
-    "learn_contest",
+for group, commands in (
+    (app, (solve, simulate, team, contest, design, calibrate, roads, sweep, show)),
+    (learn, (learn_team.team, learn_graphon.graphon, learn_contest.contest, independent, eliminate)),
 ):
-    if importlib.util.find_spec(f"populax._src.cli.{module}"):
-        function = getattr(importlib.import_module(f"populax._src.cli.{module}"), module.removeprefix("learn_"))
-        (learn if module.startswith("learn_") else app).command()(common.with_shared_options(function))
+    for command in commands:
+        group.command()(common.with_shared_options(command))  # type: ignore[arg-type]
 app.add_typer(learn, name="learn")
 
 

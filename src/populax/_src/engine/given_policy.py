@@ -43,7 +43,10 @@ def read_chooser(layout: Layout, masks: Sequence[Any], policy: Any) -> Chooser:
     """Check each population's table, and trace its function. One function, or "uniform", may serve for all."""
 
     def unwrapped(given: Any) -> Any:
-        return given.policy if isinstance(given, Result) and hasattr(given, "policy") else given
+        if isinstance(given, Result) and not hasattr(given, "policy"):
+            cure = " Use px.players.simulate or px.players.nash_gap." * hasattr(given, "observe")
+            raise ValueError(f"A {type(given).__name__} holds no policy that all agents share.{cure}")
+        return given.policy if isinstance(given, Result) else given
 
     policy = unwrapped(policy)
     is_shared = isinstance(policy, str) or (callable(policy) and not isinstance(policy, Mapping))

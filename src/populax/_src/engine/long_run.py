@@ -25,7 +25,7 @@ _DIED_OUT = 1e-15
 # The true dynamics are followed for about this many table entries in all, within these bounds on the steps.
 _DYNAMICS_WORK, _FEWEST_STEPS, _MOST_STEPS = 2e7, 200, 200_000
 _MOST_RELAXATIONS = 200
-# A chain is squared if that takes up to this many multiplications, as often as the slowest rate in float64 needs.
+# A chain is squared if that takes up to this many multiplications, as often as float64's slowest rate needs.
 _MOST_SQUARED, _MOST_SQUARINGS = 2**21, 1100
 
 

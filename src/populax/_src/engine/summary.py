@@ -15,7 +15,7 @@ def title_of(result: Any) -> str:
     """What a result is about."""
     result = getattr(result, "solution", result)
     if not hasattr(result, "actions"):
-        return getattr(result, "network", type(result).__name__)
+        return getattr(result, "network", getattr(result, "game", type(result).__name__))
     if isinstance(result.states, dict):
         sizes = f"populations {', '.join(result.states)}"
     else:
