@@ -1,4 +1,4 @@
-"""A file of each kind of result, as the first release wrote it. Never write them again: users have such files."""
+"""A file of each kind, as the first release wrote it. Never write them again: users have such files."""
 
 import dataclasses
 from pathlib import Path

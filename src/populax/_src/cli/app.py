@@ -70,7 +70,7 @@ for group, commands in (
     (learn, (learn_team.team, learn_graphon.graphon, learn_contest.contest, independent, eliminate)),
 ):
     for command in commands:
-        group.command()(common.with_shared_options(command))  # type: ignore[arg-type]
+        group.command()(common.with_shared_options(command))
 app.add_typer(learn, name="learn")
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax.numpy as jnp
 import numpy as np
@@ -46,7 +46,7 @@ def read_chooser(layout: Layout, masks: Sequence[Any], policy: Any) -> Chooser:
         if isinstance(given, Result) and not hasattr(given, "policy"):
             cure = " Use px.players.simulate or px.players.nash_gap." * hasattr(given, "observe")
             raise ValueError(f"A {type(given).__name__} holds no policy that all agents share.{cure}")
-        return given.policy if isinstance(given, Result) else given
+        return cast(Any, given).policy if isinstance(given, Result) else given
 
     policy = unwrapped(policy)
     is_shared = isinstance(policy, str) or (callable(policy) and not isinstance(policy, Mapping))
