@@ -139,6 +139,12 @@ def test_rewards_that_no_model_has_are_a_misfit():
         px.learn.eliminate(costs(), Outbreak(parts=3, cost=0.55), tol=0.01)
 
 
+def test_a_game_whose_reward_no_model_shares_is_a_misfit():
+    with pytest.warns(px.ConvergenceWarning, match="the rewards"):
+        result = px.learn.eliminate(example("infection"), epidemic(distancing_cost=0.1), tol=0.01)
+    assert result.status == "misfit"
+
+
 def test_models_that_differ_in_reward_alone_need_rewards():
     with pytest.raises(ValueError, match="differ only in their rewards"):
         px.learn.eliminate(costs(), Outbreak())

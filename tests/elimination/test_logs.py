@@ -54,6 +54,15 @@ def test_a_long_log_certifies_a_list_but_a_coarse_grid_only_conditionally():
     assert learn(make_log(500, recovery=0.55)).status == "misfit"
 
 
+def test_a_log_must_start_from_initial_in_whatever_order():
+    log = make_log(1500)
+    first = log.groupby("episode").state.transform("first")
+    assert learn(log.iloc[np.argsort(first.to_numpy(), kind="stable")]).status == "certified"
+    with pytest.warns(px.ConvergenceWarning, match="start in"):
+        result = px.learn.eliminate(example("infection"), log[first == "infected"], policy="uniform", tol=0.01)
+    assert result.status == "misfit"
+
+
 def test_a_log_shortens_an_active_run():
     result = px.learn.eliminate(
         example("infection"), epidemic(), log=make_log(1500), policy="uniform", tol=0.01

@@ -71,6 +71,8 @@ def eliminate(
         if log is not None:
             logged = Log(log, study.candidates, policy)
             study.logged = logged.episodes
+            for index, states in enumerate(logged.starts()):  # All at once, since a log may be sorted by them.
+                study.test_starts(index, states)
             for reference, samples in logged.batches():
                 study.observe(reference, samples)
         given = study.candidates.models

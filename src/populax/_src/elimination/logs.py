@@ -52,6 +52,11 @@ class Log:
         self._require_allowed(candidates)
         self._references, self._reference = self._read_policies(candidates, policy)
 
+    def starts(self) -> list[np.ndarray]:
+        """For each population, the states that its episodes began in."""
+        population, is_first = self._population[self._step_rows], self._steps.time == 0
+        return [self._steps.state[is_first & (population == own)] for own in range(len(self._layout.parts))]
+
     def batches(self) -> Iterator[tuple[Reference, Samples]]:
         """The steps in batches that grow, so that the test of fit learns as it goes."""
         population = self._population[self._step_rows]

@@ -46,7 +46,7 @@ class Oracle(abc.ABC):
 
 
 class Sampler(Oracle):
-    """A game that is sampled in its mean-field limit. It shows its rewards if the candidates' differ."""
+    """A game that is sampled in its mean-field limit. It shows its rewards unless all models have the same."""
 
     def __init__(self, truth: Game, candidates: Candidates, seed: int) -> None:
         super().__init__(candidates, seed)
@@ -54,7 +54,7 @@ class Sampler(Oracle):
         self._pair = Candidates(
             ModelClass([candidates.models[0], truth]), ("Model 0", "The oracle").__getitem__
         )
-        self._shows_rewards = candidates.differ_in_reward
+        self._shows_rewards = candidates.differ_in_reward or self._pair.differ_in_reward
         self._frozen: tuple[Reference | None, Any] = None, None
 
     def _draw(

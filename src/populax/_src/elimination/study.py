@@ -135,13 +135,14 @@ class Study:
                 self.oracle.ask(each, reference, index, count) for each in (reference.policy, deviation)
             )
             samples, self.candidates.sees_rewards = own + other, own.reward is not None
-            self._test_starts(index, samples.state[::horizon])
+            self.test_starts(index, samples.state[::horizon])
             if stepwise:
                 samples = samples[samples.time == np.arange(len(samples)) // horizon % horizon]
             self.observe(reference, samples)
         self.budget.spend(self.queries - before, self.certificate, self.settings.tol)
 
-    def _test_starts(self, index: int, states: np.ndarray) -> None:
+    def test_starts(self, index: int, states: np.ndarray) -> None:
+        """Test the states that one population's trajectories began in against its `initial`."""
         initial = self.candidates.problem.design.blueprints[index].initial[0]
         self._starts[index] += np.bincount(states, minlength=len(initial))
         if surprise_of_starts(self._starts[index], np.asarray(initial)) > -math.log(self.evidence.delta):
