@@ -138,6 +138,12 @@ def test_tables_under_the_global_channel_ignore_who_is_who():
     np.testing.assert_array_equal(learned.tables[..., [1, 5], :], learned.tables[..., [2, 6], :])
 
 
+def test_thresholds_that_every_table_passes_get_a_warning():
+    with pytest.warns(px.ModelWarning, match="`epsilon \\+ tolerance` is 6.5"):
+        learned = px.learn.independent(Pair(), 3, "global", 2, phases=2, steps=100)
+    assert learned.equilibrium_frequency == 1
+
+
 def test_the_result_depends_on_neither_cores_nor_chunks(monkeypatch):
     first = px.learn.independent(HEALTH, trials=20, phases=2, steps=300)
     monkeypatch.setattr(playing, "cores", lambda: 1)
@@ -148,7 +154,9 @@ def test_the_result_depends_on_neither_cores_nor_chunks(monkeypatch):
 
 
 def test_saved_tables_are_simulated_under_their_own_channel(tmp_path):
-    learned = px.learn.independent(Pair(), 2, lambda mu: mu[1] >= 0.5, 1, phases=2, steps=100)
+    learned = px.learn.independent(
+        Pair(), 2, lambda mu: mu[1] >= 0.5, 1, phases=2, steps=100, epsilon=0, tolerance=0
+    )
     learned.save(tmp_path / "learned.nc")
     loaded = px.load(tmp_path / "learned.nc")
     np.testing.assert_array_equal(loaded.satisfied, learned.satisfied)

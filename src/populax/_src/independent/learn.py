@@ -20,7 +20,7 @@ from populax._src.independent.policies import Policies, read_each, read_policies
 from populax._src.independent.results import IndependentLearning
 from populax._src.independent.setting import Setting, read_setting
 from populax._src.independent.subjective import require_method
-from populax._src.model.errors import ConvergenceWarning, warn
+from populax._src.model.errors import ConvergenceWarning, ModelWarning, warn
 from populax._src.model.game import Game
 
 _PLAY = 0
@@ -109,6 +109,8 @@ def independent(
     if status != "finished":
         message = f"Learning {objective.game} stopped after {done} of {phases} phases ({status})."
         warn(message, ConvergenceWarning)
+    if start is None:
+        _warn_if_lax(course.gaps[0], level)
     fields: dict[str, Any] = setting.about() | how | _records(course, level)
     return IndependentLearning(
         **fields,
@@ -122,6 +124,17 @@ def independent(
         seconds=budget.seconds,
         settings=record(rule),
     )
+
+
+def _warn_if_lax(first_gaps: np.ndarray, level: np.ndarray) -> None:
+    """The defaults are in the health game's units. In another game every table may pass them."""
+    if (first_gaps <= level).all():
+        warn(
+            "Every player was satisfied with its random first table: the gaps were at most "
+            f"{first_gaps.max():.3g}, and `epsilon + tolerance` is {level.min():.3g} or more. Both are in "
+            "reward units, so set both for this game.",
+            ModelWarning,
+        )
 
 
 def _records(course: Course, level: np.ndarray) -> dict[str, Any]:
