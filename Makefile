@@ -11,7 +11,7 @@ test: manual
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 manual: .venv/installed
 	$(BIN)/mkdocs build --strict

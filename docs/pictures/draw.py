@@ -25,8 +25,10 @@ def simulate():
 
 RESULTS = {
     "commute": lambda: px.solve(commute["Commute"](size=10)),
-    "contests": lambda: px.learn.team_game(make("battlefield"), iterations=600).evaluation,
-    "design": lambda: px.design(Epidemic(), epidemic["welfare"], ["subsidy"], {"subsidy": (0.35, 0.45)}),
+    "contests": lambda: px.learn.team_game(make("battlefield"), iterations=400).evaluation,
+    "design": lambda: px.design(
+        Epidemic(), epidemic["welfare"], ["subsidy"], {"subsidy": (0, 0.45)}, temperature=0.1
+    ),
     "elimination": eliminate,
     "independent-learning": lambda: px.learn.independent(make("health"), trials=20, steps=5000),
     "online-learning": lambda: px.learn.graphon(make("sis-graphon", labels=10), temperature=0.3),

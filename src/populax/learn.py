@@ -1,4 +1,4 @@
-"""Learners, which touch a model through samples only."""
+"""Learners. All but the default of `team_game` touch a model through samples only."""
 
 from typing import TYPE_CHECKING
 

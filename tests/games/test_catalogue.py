@@ -21,9 +21,18 @@ def make(name):
 SELFISH = [name for name in px.games.names() if not isinstance(px.games.make(name), px.TeamGame)]
 
 
-@pytest.mark.parametrize("name", SELFISH)
-@pytest.mark.parametrize("solver", [name for name in SOLVERS if name != "automatic"])
-def test_every_solver_runs_on_every_game(name, solver):
+NAMED = [name for name in SOLVERS if name != "automatic"]
+# Each pair takes a compilation. So one game of each kind meets every solver, and the others take turns.
+KINDS = ("conservative-treasure-hunting", "four-rooms", "lasry-lions-chain", "predator-prey", "sis-graphon")
+PAIRS = [
+    (name, solver)
+    for number, name in enumerate(SELFISH)
+    for solver in (NAMED if name in KINDS else [NAMED[number % len(NAMED)]])
+]
+
+
+@pytest.mark.parametrize(("name", "solver"), PAIRS)
+def test_every_solver_runs_on_every_kind_of_game(name, solver):
     if solver == "mf-omo" and make(name).horizon is None:
         with pytest.raises(ValueError, match="finite horizon"):
             px.solve(make(name), solver)

@@ -26,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-learn = typer.Typer(help="Learn from samples, without reading the model.", no_args_is_help=True)
+learn = typer.Typer(help="Learn a policy by playing the game.", no_args_is_help=True)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from populax._src.elimination.candidates import Candidates, HostPolicy, Reference, read_class
-from populax._src.engine.budget import require_amount
+from populax._src.engine.arguments import read_amount
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import from_engine
 
@@ -45,7 +45,7 @@ class Comparison:
 
     def neighbours(self, radius: float) -> np.ndarray:
         """How many models are within `radius` of each, itself included."""
-        return (self.distances <= require_amount("radius", radius)).sum(axis=1)
+        return (self.distances <= read_amount("radius", radius)).sum(axis=1)
 
     def central(self, radius: float) -> int:
         """The first model with the most neighbours."""

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from populax._src.elimination.candidates import Candidates, Reference, read_class
-from populax._src.engine.budget import require_amount
+from populax._src.engine.arguments import read_amount
 from populax._src.engine.memory import require_memory
 
 _MOST_EXACT = 16
@@ -43,7 +43,7 @@ def eluder_dimension(models: Any, accuracy: float, *policies: Any) -> Dimension:
         accuracy: the distance that counts as a surprise.
         *policies: what the population may play: tables, results or "uniform", which is the default.
     """
-    accuracy = require_amount("accuracy", accuracy, is_finite=True)
+    accuracy = read_amount("accuracy", accuracy, is_finite=True)
     with jax.enable_x64(True):
         candidates = Candidates(read_class(models))
         pairs = len(candidates) * (len(candidates) - 1) // 2

@@ -14,7 +14,7 @@ from populax._src.elimination.comparison import compare_members
 from populax._src.elimination.results import Elimination
 from populax._src.elimination.samples import indices_in, unknown
 from populax._src.elimination.study import Settings, Study, studying
-from populax._src.engine.budget import require_amount
+from populax._src.engine.arguments import read_amount
 from populax._src.engine.memory import require_memory
 from populax._src.engine.progress import Watcher
 from populax._src.engine.world import Design, Policy
@@ -63,7 +63,7 @@ def eliminate_exactly(
         raise ValueError(f"The exact algorithm takes up to {_MOST_MODELS} models, not {len(models):,}.")
     if oracle is None:
         raise ValueError("The exact algorithm needs an `oracle`.")
-    lipschitz = require_amount("reward_lipschitz", reward_lipschitz, is_finite=True)
+    lipschitz = read_amount("reward_lipschitz", reward_lipschitz, is_finite=True)
     with studying(models if models.axes is None else models[:], oracle, settings, progress) as study:
         candidates, horizon = study.candidates, study.candidates.horizon
         rows = _decisive_rows(candidates) if free is None else _read_rows(candidates, free)

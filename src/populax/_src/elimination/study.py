@@ -16,7 +16,8 @@ from populax._src.elimination.oracles import read_oracle
 from populax._src.elimination.region import Region
 from populax._src.elimination.results import Elimination
 from populax._src.elimination.samples import Samples
-from populax._src.engine.budget import Budget, Progress, require_amount
+from populax._src.engine.arguments import read_amount
+from populax._src.engine.budget import Budget, Progress
 from populax._src.engine.problem import about, from_engine
 from populax._src.engine.progress import Watcher, watching
 from populax._src.model.errors import ConvergenceWarning, warn
@@ -48,9 +49,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name in ("tol", "reward_noise")[: 1 + (self.reward_noise is not None)]:
-            if require_amount(name, getattr(self, name), is_finite=True) == 0:
+            if read_amount(name, getattr(self, name), is_finite=True) == 0:
                 raise ValueError(f"`{name}` must be above 0.")
-        if not 0 < require_amount("confidence", self.confidence) < 1:
+        if not 0 < read_amount("confidence", self.confidence) < 1:
             raise ValueError(f"`confidence` must lie between 0 and 1, as 0.999 does, not {self.confidence!r}.")
         for name in ("seed", "max_queries"):
             if not is_count(getattr(self, name), least=0):

@@ -3,13 +3,13 @@
 import contextlib
 import dataclasses
 import math
-import numbers
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from populax._src.engine.arguments import read_amount
 from populax._src.model.spaces import is_count
 
 
@@ -21,15 +21,6 @@ class Progress(NamedTuple):
     exploitability: float
     """The lowest so far. For a call that has none, it is the number that the call lowers."""
     tol: float
-
-
-def require_amount(name: str, value: Any, *, is_finite: bool = False) -> float:
-    """`value` as a float, if it is a number that is not negative."""
-    if not isinstance(value, numbers.Real) or isinstance(value, bool) or not value >= 0:  # type: ignore[operator]
-        raise ValueError(f"`{name}` must be a number that is not negative, not {value!r}.")
-    if is_finite and math.isinf(value):
-        raise ValueError(f"`{name}` must be finite.")
-    return float(value)
 
 
 @dataclasses.dataclass
@@ -52,7 +43,7 @@ class Budget:
                 f"`max_iterations` must be a whole number, 0 or more, not {self.max_iterations!r}."
             )
         if self.max_seconds is not None:
-            require_amount("max_seconds", self.max_seconds)
+            read_amount("max_seconds", self.max_seconds)
 
     @property
     def is_limited(self) -> bool:

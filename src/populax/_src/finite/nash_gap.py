@@ -5,12 +5,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from populax._src.engine.arguments import is_limit, read_count, read_seed
 from populax._src.engine.problem import about, read_problem
 from populax._src.finite.count_chain import exact_gap, is_small
 from populax._src.finite.counts import Counts
 from populax._src.finite.deviation import estimate_gap
 from populax._src.finite.play import read_play
-from populax._src.finite.reading import is_limit, read_count, read_seed
 from populax._src.finite.results import NashGap
 from populax._src.model.game import Game
 

@@ -2,13 +2,13 @@
 
 import itertools
 import math
-import numbers
 from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from populax._src.engine.arguments import MOST_AGENTS, is_limit, read_count
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import Problem
 from populax._src.finite.agent import Agent
@@ -17,27 +17,7 @@ from populax._src.finite.counts import Counts, Limit
 from populax._src.finite.simulator import Simulator
 from populax._src.model.layout import Layout, Part
 
-# Counts are drawn in float64, which holds whole numbers up to 9e15.
-MOST_AGENTS = 10**15
 _BYTES_AN_AGENT = 64
-
-
-def read_count(name: str, value: Any, least: int = 1, most: int = MOST_AGENTS) -> int:
-    """A whole number, which may be written as a float, as 1e6 is."""
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_number and least <= value <= most and value == int(value)):
-        raise ValueError(f"`{name}` must be a whole number from {least} to {most:.3g}, not {value!r}.")
-    return int(value)
-
-
-def read_seed(seed: Any) -> int:
-    """A seed that a key can hold."""
-    return read_count("seed", seed, 0, 2**63 - 1)
-
-
-def is_limit(agents: Any) -> bool:
-    """Whether `agents` asks for the infinite population."""
-    return agents is None or (isinstance(agents, float) and agents == math.inf)
 
 
 def read_sizes(layout: Layout, agents: Any) -> tuple[np.ndarray, ...] | None:

@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from populax._src.engine.arguments import is_limit, read_count, read_seed
 from populax._src.engine.compiler import call
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import Problem, about, read_problem
 from populax._src.finite.faults import explain
 from populax._src.finite.play import Play, read_play
-from populax._src.finite.reading import is_limit, make_simulator, read_count, read_seed, read_sizes, read_start
+from populax._src.finite.reading import make_simulator, read_sizes, read_start
 from populax._src.finite.results import Simulation
 from populax._src.finite.rollout import Experiment, roll_out, standard_error
 from populax._src.finite.simulator import Simulator

@@ -6,11 +6,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from populax._src.engine.arguments import read_count, read_seed
 from populax._src.engine.budget import Budget
 from populax._src.engine.checkpoints import Checkpoint, model_of
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
-from populax._src.finite.reading import read_count, read_seed
 from populax._src.independent.chain import Chains
 from populax._src.independent.channels import Lookup
 from populax._src.independent.objective import judge

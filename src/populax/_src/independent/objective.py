@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from populax._src.finite.reading import read_count, read_seed
+from populax._src.engine.arguments import read_count, read_seed
 from populax._src.finite.rollout import standard_error
 from populax._src.independent.bounds import Bounds, exact_bounds
 from populax._src.independent.chain import Chains, peers

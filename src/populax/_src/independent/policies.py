@@ -5,8 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from populax._src.engine.budget import require_amount
-from populax._src.finite.reading import read_count
+from populax._src.engine.arguments import read_amount, read_count
 from populax._src.independent.channels import OthersStates
 from populax._src.independent.setting import Setting
 
@@ -25,7 +24,7 @@ class Quantised:
     def __post_init__(self) -> None:
         object.__setattr__(self, "resolution", read_count("resolution", self.resolution, most=10**9))
         for name in ("floor", "mixing"):
-            if not 0 < require_amount(name, getattr(self, name)) <= 1:
+            if not 0 < read_amount(name, getattr(self, name)) <= 1:
                 raise ValueError(f"`{name}` must be above 0 and at most 1, not {getattr(self, name)!r}.")
 
     def soften(self, tables: Any, allowed: Any = True) -> np.ndarray:
@@ -113,7 +112,7 @@ def read_each(name: str, value: Any, agents: int, most: float = np.inf) -> np.nd
         raise ValueError(
             f"`{name}` is one number, or one for each of the {agents} players, not {np.size(value)}."
         )
-    numbers = np.array([require_amount(name, each) for each in np.ravel(value).tolist()])
+    numbers = np.array([read_amount(name, each) for each in np.ravel(value).tolist()])
     if numbers.max() > most:
         raise ValueError(f"`{name}` must be at most {most}, not {numbers.max()}.")
     return np.broadcast_to(numbers, agents).copy()

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from populax._src.engine.arguments import read_count
 from populax._src.engine.count_space import count_size
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import Problem, about, read_problem
-from populax._src.finite.reading import read_count
 from populax._src.independent.arena import Arena, make_arena
 from populax._src.independent.channels import Channel, Lookup, Observer, OthersStates, read_channel
 from populax._src.independent.results import IndependentLearning

@@ -4,9 +4,9 @@ from typing import Any
 
 import jax
 
+from populax._src.engine.arguments import read_count, read_seed
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import about
-from populax._src.finite.reading import read_count, read_seed
 from populax._src.finite.results import Simulation
 from populax._src.finite.rollout import standard_error
 from populax._src.independent.playing import MOST_STEPS, episodes

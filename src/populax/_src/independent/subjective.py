@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from populax._src.finite.reading import read_count, read_seed
+from populax._src.engine.arguments import read_count, read_seed
 from populax._src.independent.chain import MOST_STATES, Chains
 from populax._src.independent.estimators import ESTIMATORS, Estimate
 from populax._src.independent.playing import MOST_STEPS, Trials

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from populax._src.engine.arguments import read_count
 from populax._src.engine.compiler import call
 from populax._src.engine.flow import PerPopulation
 from populax._src.engine.memory import require_memory
@@ -17,7 +18,7 @@ from populax._src.engine.problem import read_problem
 from populax._src.finite.agent import Agent
 from populax._src.finite.agents import Agents
 from populax._src.finite.faults import fault_among
-from populax._src.finite.reading import make_simulator, read_count, read_sizes, read_start
+from populax._src.finite.reading import make_simulator, read_sizes, read_start
 from populax._src.independent import channels
 from populax._src.model.errors import ModelError
 from populax._src.model.game import Game

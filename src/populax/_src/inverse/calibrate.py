@@ -9,7 +9,8 @@ import jax
 import numpy as np
 from scipy import special
 
-from populax._src.engine.budget import Budget, require_amount
+from populax._src.engine.arguments import read_amount
+from populax._src.engine.budget import Budget
 from populax._src.engine.memory import require_memory
 from populax._src.engine.progress import Watcher, watching
 from populax._src.inverse.data import Data, read_data
@@ -91,7 +92,7 @@ def calibrate(
         ModelError: if the model has a fault at the start. A fault at a trial setting turns the search back.
     """
     budget = Budget(max_iterations, max_seconds)
-    temperature = require_amount("temperature", temperature, is_finite=True)
+    temperature = read_amount("temperature", temperature, is_finite=True)
     with jax.enable_x64(True), watching(budget, progress, "Calibrating", "misfit"), quietly():
         levers, layout = read_levers(game, over, bounds), read_layout(game)
         if fixed := levers.names_where(levers.low == levers.high):

@@ -5,7 +5,8 @@ from typing import Any
 
 import jax
 
-from populax._src.engine.budget import Budget, require_amount
+from populax._src.engine.arguments import read_amount
+from populax._src.engine.budget import Budget
 from populax._src.engine.progress import Watcher, watching
 from populax._src.inverse.climb import Member, Search
 from populax._src.inverse.judge import Judge
@@ -53,7 +54,7 @@ def design(
             at a setting that is only tried turns the search back.
     """
     budget = Budget(max_iterations, max_seconds)
-    temperature = require_amount("temperature", temperature, is_finite=True)
+    temperature = read_amount("temperature", temperature, is_finite=True)
     if not isinstance(game, ModelClass):
         require_game(game)
     require_outcome(objective, "objective")

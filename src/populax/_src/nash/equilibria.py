@@ -9,7 +9,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from populax._src.engine.budget import Budget, require_amount
+from populax._src.engine.arguments import read_amount, read_seed
+from populax._src.engine.budget import Budget
 from populax._src.engine.game_result import Solution
 from populax._src.engine.given_policy import read_policy
 from populax._src.engine.problem import Problem, on_host, read_problem
@@ -35,7 +36,7 @@ def equilibria(
             model reads `field.joint`) differ by less than this in L1.
         **options: passed to each `solve`, such as `tol`, `temperature` and `max_seconds`.
     """
-    distance = require_amount("distance", distance)
+    distance, seed = read_amount("distance", distance), read_seed(seed)
     with jax.enable_x64(True):
         problem = read_problem(game, tables=4)
         if is_count(starts):

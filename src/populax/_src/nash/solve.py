@@ -6,7 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from populax._src.engine.budget import Budget, require_amount
+from populax._src.engine.arguments import read_amount
+from populax._src.engine.budget import Budget
 from populax._src.engine.game_result import Solution
 from populax._src.engine.journal import checkpointing
 from populax._src.engine.memory import require_memory
@@ -76,8 +77,8 @@ def solve(
         )
     budget = Budget(max_iterations, max_seconds)
     solver, dtype = read_solver(solver), _read_dtype(dtype)
-    tol = None if tol is None else require_amount("tol", tol)
-    temperature = require_amount("temperature", temperature, is_finite=True)
+    tol = None if tol is None else read_amount("tol", tol)
+    temperature = read_amount("temperature", temperature, is_finite=True)
     settings = parameters_of(solver) | {
         "dtype": dtype.name,
         "max_iterations": max_iterations,

@@ -47,7 +47,7 @@ def _as_edges(graph: Any, weights: bool | str, header: bool | None) -> Edges:
     if isinstance(graph, str | os.PathLike) and os.fspath(graph).lower().endswith(".mtx"):
         from scipy.io import mmread
 
-        return _from_matrix(mmread(os.fspath(graph)), weights)
+        return _from_matrix(mmread(os.fspath(graph), spmatrix=False), weights)
     if hasattr(graph, "columns") and _is_adjacency(graph):
         return _from_matrix(graph.to_numpy(), weights)._replace(nodes=as_names(graph.index))
     if isinstance(graph, str | os.PathLike) or hasattr(graph, "columns"):

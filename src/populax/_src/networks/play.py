@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from populax._src.engine.arguments import read_count, read_seed
 from populax._src.engine.certificate import certify, overflow
 from populax._src.engine.compiler import call
 from populax._src.engine.diagnosis import fault_at
@@ -19,7 +20,6 @@ from populax._src.engine.problem import Problem, about, on_host, read_problem
 from populax._src.engine.values import maximum
 from populax._src.engine.world import Policy, World
 from populax._src.finite.agent import Agent
-from populax._src.finite.reading import read_count, read_seed
 from populax._src.model.errors import ModelError
 from populax._src.model.field import Field
 from populax._src.model.game import Game

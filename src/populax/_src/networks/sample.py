@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from populax._src.engine.budget import require_amount
+from populax._src.engine.arguments import read_amount, read_count, read_seed
 from populax._src.engine.memory import require_memory
-from populax._src.finite.reading import read_count, read_seed
 from populax._src.model.errors import ModelError, warn
 from populax._src.model.given_graphons import Blocks, as_graphon
 from populax._src.model.graphons import Graphon
@@ -37,7 +36,7 @@ def sample(
     nodes, seed = read_count("nodes", nodes, most=2**31), read_seed(seed)
     if not isinstance(labels, str) or labels not in ("midpoints", "random"):
         raise ValueError(f'`labels` is "midpoints" or "random", not {labels!r}.')
-    if degree is not None and not 0 < require_amount("degree", degree) < nodes:
+    if degree is not None and not 0 < read_amount("degree", degree) < nodes:
         raise ValueError(f"`degree` must be above 0 and below the number of nodes, not {degree!r}.")
     require_memory(64 * nodes, f"A graph of {nodes:,} nodes", "Use fewer.")
     rng = np.random.default_rng(seed)

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from populax._src.engine.budget import Budget, require_amount
+from populax._src.engine.arguments import read_amount, read_count, read_seed
+from populax._src.engine.budget import Budget
 from populax._src.engine.compiler import call
 from populax._src.engine.driver import begin, drive
 from populax._src.engine.given_policy import masks_of
@@ -17,7 +18,6 @@ from populax._src.engine.problem import Problem, about, from_engine, read_proble
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.status import Status
 from populax._src.finite.agent import Agent
-from populax._src.finite.reading import read_count, read_seed
 from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.game import Game
 from populax._src.model.layout import agent_of, members_of, read_layout
@@ -119,7 +119,7 @@ def graphon(
 
 
 def _check(temperature: Any, backup: Any, horizon: int | None) -> None:
-    if require_amount("temperature", temperature, is_finite=True) == 0:
+    if read_amount("temperature", temperature, is_finite=True) == 0:
         raise ValueError("`temperature` must be above 0: the learner follows softmax(Q / temperature).")
     if not isinstance(backup, str) or backup not in rules.BACKUPS:
         raise ValueError(f'`backup` is "soft", "expected" or "sarsa", not {backup!r}.')

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from populax._src.engine.budget import Budget, require_amount
+from populax._src.engine.arguments import read_amount
+from populax._src.engine.budget import Budget
 from populax._src.engine.host_driver import HostRun, drive_on_host
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.result import History
@@ -62,9 +63,9 @@ def roads(
     Raises:
         DataError: for a fault in a file or table, such as a trip with no route. It gives the line.
     """
-    budget, gap = Budget(max_iterations, max_seconds), require_amount("gap", gap)
+    budget, gap = Budget(max_iterations, max_seconds), read_amount("gap", gap)
     weights = {"toll_weight": toll_weight, "distance_weight": distance_weight}
-    weights = {name: require_amount(name, weight, is_finite=True) for name, weight in weights.items()}
+    weights = {name: read_amount(name, weight, is_finite=True) for name, weight in weights.items()}
     if first_thru_node is not None and not is_count(first_thru_node, least=0):
         raise ValueError(f"`first_thru_node` must be a node's number, not {first_thru_node!r}.")
     city = read_network(network, trips, first_thru_node=first_thru_node, **weights)

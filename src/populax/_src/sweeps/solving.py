@@ -6,7 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from populax._src.engine.budget import Budget, require_amount
+from populax._src.engine.arguments import read_amount
+from populax._src.engine.budget import Budget
 from populax._src.engine.driver import Status
 from populax._src.engine.problem import Problem, built, by_part, read_problem
 from populax._src.model.game import Game
@@ -30,9 +31,9 @@ def read_settings(options: Mapping[str, Any]) -> Settings | None:
     Budget(limit, options.get("max_seconds"))
     settings = Settings(
         read_solver(options.get("solver")),
-        None if tol is None else require_amount("tol", tol),
+        None if tol is None else read_amount("tol", tol),
         limit,
-        require_amount("temperature", options.get("temperature", 0), is_finite=True),
+        read_amount("temperature", options.get("temperature", 0), is_finite=True),
     )
     others = {name for name, value in options.items() if value is not None} - {*Settings._fields, "progress"}
     return None if others else settings

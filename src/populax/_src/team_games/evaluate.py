@@ -6,8 +6,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from populax._src.engine.arguments import is_limit, read_count, read_seed
 from populax._src.engine.problem import about
-from populax._src.finite.reading import is_limit, read_count, read_seed, read_sizes, read_start
+from populax._src.finite.reading import read_sizes, read_start
 from populax._src.finite.simulate import simulate
 from populax._src.model.parameters import require_known
 from populax._src.model.team_game import TEAMS, TeamGame

@@ -7,12 +7,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from populax._src.engine.arguments import read_count, read_seed
 from populax._src.engine.budget import Budget
 from populax._src.engine.journal import checkpointing
 from populax._src.engine.problem import about
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
-from populax._src.finite.reading import read_count, read_seed
 from populax._src.model.blueprint import read_distribution
 from populax._src.model.errors import ConvergenceWarning, ModelError, warn
 from populax._src.model.parameters import parameters_of, require_known, with_parameters

@@ -14,7 +14,6 @@ from populax._src.engine.count_space import CountSpace, count_size
 from populax._src.engine.diagnosis import fault_at
 from populax._src.engine.problem import Problem, read_problem
 from populax._src.finite.faults import require_no_dead_end
-from populax._src.finite.reading import is_limit, read_count
 from populax._src.model.errors import ModelError
 from populax._src.model.game import Game
 from populax._src.model.team_game import TeamGame
@@ -22,11 +21,6 @@ from populax._src.teams.coordinator import Coordinator
 
 MOST_VECTORS = 12_000
 """Time grows with the square of the number of count vectors, or faster."""
-
-
-def read_agents(agents: Any) -> int | None:
-    """A number of agents, or None for an infinite population."""
-    return None if is_limit(agents) else read_count("agents", agents)
 
 
 def read_team(game: Game, tables: float) -> Problem:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from populax._src.engine.arguments import read_agents
 from populax._src.engine.certificate import certify, evaluation_fields
 from populax._src.engine.compiler import call
 from populax._src.engine.count_space import count_space
@@ -28,14 +29,7 @@ from populax._src.engine.world import keep
 from populax._src.model.blueprint import PROBABILITY_SLACK
 from populax._src.model.game import Game
 from populax._src.model.rules import Rule
-from populax._src.teams.checks import (
-    first_fault,
-    model_fault,
-    read_agents,
-    read_coordinator,
-    read_team,
-    require_counts,
-)
+from populax._src.teams.checks import first_fault, model_fault, read_coordinator, read_team, require_counts
 from populax._src.teams.coordinator import Coordinator, Stage
 from populax._src.teams.horizon import cut
 from populax._src.teams.results import TeamEvaluation

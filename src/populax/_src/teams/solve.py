@@ -4,17 +4,17 @@ from typing import Any
 
 import jax
 
-from populax._src.engine.budget import Budget, require_amount
+from populax._src.engine.arguments import read_agents, read_amount, read_count, read_seed
+from populax._src.engine.budget import Budget
 from populax._src.engine.count_space import count_size, count_space
 from populax._src.engine.problem import Problem, about
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.simplex import SimplexGrid
-from populax._src.finite.reading import read_count, read_seed
 from populax._src.model.errors import ConvergenceWarning, ModelError, warn
 from populax._src.model.game import Game
 from populax._src.model.spaces import is_count
 from populax._src.nash.derivatives import has_derivatives
-from populax._src.teams.checks import read_agents, read_coordinator, read_team, require_counts
+from populax._src.teams.checks import read_coordinator, read_team, require_counts
 from populax._src.teams.evaluate import among, in_the_limit, over_counts
 from populax._src.teams.limit import TABLES, climb
 from populax._src.teams.program import plan
@@ -69,7 +69,7 @@ def solve_team(
     """
     budget = Budget(max_iterations, max_seconds)
     agents, lattice = read_agents(agents), _read_lattice(prescriptions)
-    tolerance = Tolerance(None if tol is None else require_amount("tol", tol))
+    tolerance = Tolerance(None if tol is None else read_amount("tol", tol))
     resolution = None if resolution is None else read_count("resolution", resolution)
     restarts, seed = read_count("restarts", restarts, least=0), read_seed(seed)
     with (

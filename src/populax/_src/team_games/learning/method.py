@@ -12,11 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from populax._src.engine.budget import require_amount
+from populax._src.engine.arguments import read_amount, read_count
 from populax._src.engine.compiler import call
 from populax._src.engine.memory import require_memory
 from populax._src.engine.sampling import branch, uniform
-from populax._src.finite.reading import read_count
 from populax._src.model.layout import Layout
 from populax._src.model.parameters import require_known
 from populax._src.rl.networks import dense
@@ -39,7 +38,7 @@ def size(name: str, default: int) -> Any:
 
 def amount(name: str, default: float) -> Any:
     """Declare a setting that is a number from 0 up."""
-    return eqx.field(default=default, converter=lambda x: np.float32(require_amount(name, x, is_finite=True)))
+    return eqx.field(default=default, converter=lambda x: np.float32(read_amount(name, x, is_finite=True)))
 
 
 class Match(eqx.Module):

@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from populax._src.engine.arguments import read_count
 from populax._src.engine.compiler import call
 from populax._src.engine.problem import Problem, read_problem
 from populax._src.engine.sampling import branch, uniform
 from populax._src.finite.counts import Limit
 from populax._src.finite.faults import explain
-from populax._src.finite.reading import make_simulator, read_count, read_sizes
+from populax._src.finite.reading import make_simulator, read_sizes
 from populax._src.finite.simulator import Simulator
 from populax._src.model.errors import ModelError
 from populax._src.model.game import Game

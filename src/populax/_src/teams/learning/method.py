@@ -8,8 +8,8 @@ import equinox as eqx
 import numpy as np
 from jax import Array
 
+from populax._src.engine.arguments import read_count
 from populax._src.engine.memory import require_memory
-from populax._src.finite.reading import read_count
 from populax._src.rl.advantages import RewardUnit
 from populax._src.rl.networks import Dense, dense
 from populax._src.teams.learning.environment import Batch

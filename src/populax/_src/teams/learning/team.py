@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from populax._src.engine.arguments import is_limit, read_count, read_seed
 from populax._src.engine.budget import Budget
 from populax._src.engine.compiler import call
 from populax._src.engine.driver import Run, drive
@@ -14,7 +15,6 @@ from populax._src.engine.journal import checkpointing
 from populax._src.engine.problem import Problem, about
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
-from populax._src.finite.reading import is_limit, read_count, read_seed
 from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.game import Game
 from populax._src.model.parameters import parameters_of, require_known, with_parameters

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from populax._src.engine.arguments import read_count
 from populax._src.engine.driver import Run, Task, begin
 from populax._src.engine.memory import require_memory
 from populax._src.engine.sampling import branch
-from populax._src.finite.reading import read_count
 from populax._src.rl.advantages import RewardUnit
 from populax._src.teams.learning.environment import Environment, Explorer, as_key
 from populax._src.teams.learning.method import Lesson, Method
