@@ -16,7 +16,7 @@ def time_process(*command):
 
 def cold():
     heading("A whole process, 100 iterations", "Game", "MFGLib", "populax", "Ratio")
-    options = ["--solver", "mirror-descent", "--option", "step=0.01", "--max-iterations", "100"]
+    options = ["--solver", "mirror-descent", "--option", "step=0.01", "--max-iterations", "100", "--no-cache"]
     for name in LARGER:
         theirs, ours = [], []
         while len(theirs) < 7 and sum(theirs) < 12:  # In turns, so that both meet the same noise.

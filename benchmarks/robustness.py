@@ -86,7 +86,7 @@ def report(family, games):
 
 def catalogue():
     heading("The catalogue, with no option", "Game", "Exploitability", "Iterations", "Last stage", "First call")
-    for name in px.games.names():
+    for name in [name for name in px.games.names() if not isinstance(px.games.make(name), px.TeamGame)]:
         seconds, solution = timed(lambda name=name: px.solve(px.games.make(name), progress=False))
         error = f"{solution.exploitability:.0e}" + target(name, solution.converged)
         row(name, error, solution.iterations, solution.history.stage[-1], duration(seconds))

@@ -55,7 +55,7 @@ def test_a_class_is_a_files_or_an_example(line):
         ("infecton --truth 1", 2, "Did you mean 'infection'"),
         ("susceptible-infected --truth 0", 2, "--grid"),
         (f"{GRID} --truth infection=0.75", 2, "`recovery` too"),
-        (f"{GRID} --grid discount=1:2 --truth 0", 2, "LOW:HIGH:COUNT"),
+        (f"{GRID} --grid discount=1:2 --truth 0", 2, "FIRST:LAST:COUNT"),
     ],
 )
 def test_the_exit_status_and_the_message(line, code, message):

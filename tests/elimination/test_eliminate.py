@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -295,3 +297,9 @@ def test_what_elimination_cannot_take_is_refused():
         px.learn.eliminate(px.ModelClass.grid(px.OnGraphon(epidemic(), np.eye(2)), **AXES), epidemic())
     with pytest.raises(ValueError, match="nothing to learn from"):
         px.learn.eliminate(example("infection"))
+
+
+def test_an_oracle_with_another_discount_is_refused():
+    models = px.games.model_class("infection")
+    with pytest.raises(ValueError, match=r"discount is 0\.5"):
+        px.learn.eliminate(models, dataclasses.replace(models[0], discount=0.5))

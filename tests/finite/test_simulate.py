@@ -228,3 +228,9 @@ def test_rounding_never_decides_a_threshold_on_the_shares():
     game = variant(Ring, horizon=1, reward=reward)
     assert all(px.simulate(game, "uniform", start=[k, 20 - k, 0], runs=1).value == 1 for k in range(21))
     assert px.evaluate_team(game, "uniform", agents=20).value == pytest.approx(1)
+
+
+def test_progress_counts_the_steps_of_all_runs():
+    seen = []
+    px.simulate(Epidemic(), "uniform", runs=5, progress=seen.append)
+    assert (seen[-1].iterations, seen[-1].exploitability) == (100, 0)

@@ -25,6 +25,7 @@ def test_a_share_of_one_choice_has_the_binomial_error(tmp_path):
     assert found.standard_errors["toll"] == pytest.approx(error, rel=1e-3)
     assert found.intervals["toll"] == pytest.approx([0.4 - 1.96 * error, 0.4 + 1.96 * error], abs=1e-4)
     assert (found.agents, found.converged, found.solution.converged) == (1000, True, True)
+    np.testing.assert_allclose(found.fitted, [[1, 0, 0], [0, 0.3, 0.7]], atol=1e-5)
     found.save(tmp_path / "fit.nc")
     assert px.load(tmp_path / "fit.nc").standard_errors == found.standard_errors
 

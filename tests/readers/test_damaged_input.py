@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import populax as px
-from populax._src.cli.sources import read_assignments
+from populax._src.cli.values import read_assignments
 from populax._src.elimination.candidates import Candidates
 from populax._src.elimination.logs import Log
 from populax._src.inverse.observed import read_observed

@@ -7,7 +7,7 @@ import typer
 
 import populax as px
 from populax._src.cli import common
-from populax._src.cli.simulate import _read_agents
+from populax._src.cli.values import read_agents
 
 Agents = Annotated[
     str | None, typer.Option(metavar="BLUE,RED", help="The teams' sizes, such as 60,40, or their total.")
@@ -59,7 +59,7 @@ def contest(
 
 
 def read_sizes(text: str | None) -> Any:
-    return None if text is None else _read_agents(text)
+    return None if text is None else read_agents(text)
 
 
 def read_team(model: Any, team: str, source: str | None) -> Any:

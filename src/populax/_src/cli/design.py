@@ -7,6 +7,7 @@ import typer
 
 import populax as px
 from populax._src.cli import common
+from populax._src.cli.values import read_assignments, read_axes
 
 Over = Annotated[
     list[str], typer.Option("--over", metavar="NAME", help="A parameter to move. Repeat it, or use commas.")
@@ -53,7 +54,7 @@ def design(
 
     with common.reporting(out=out):
         model: Any = sources.read_game(game, parameters, graphon, network, labels)
-        model = px.ModelClass.grid(model, **sources.read_assignments(vary)) if vary else model
+        model = px.ModelClass.grid(model, **read_axes(vary)) if vary else model
         goal, (names, pairs) = _read_objective(objective, game), read_levers(over, bounds)
         result = design(model, goal, names, pairs, temperature, starts, max_seconds, max_iterations, progress)
     common.finish(result, out, as_json=as_json, converged=result.converged)
@@ -61,20 +62,19 @@ def design(
 
 def read_levers(over: list[str], bounds: list[str] | None) -> tuple[list[str], dict[str, Any]]:
     """The names of --over, and the pairs of --bounds, which may also be written LOW:HIGH."""
-    from populax._src.cli.sources import read_assignments
 
     names = [name.strip().replace("-", "_") for listed in over for name in listed.split(",")]
     return names, read_assignments([pair.replace(":", ",") for pair in bounds or []])
 
 
 def _read_objective(source: str, game: str) -> Any:
-    from populax._src.cli.sources import _import_file
+    from populax._src.cli.sources import import_file
 
     if source == "value":
         return lambda game, solution: solution.mean_value
     file, _, name = source.rpartition(":")
     if not (file := file or (game if game.endswith(".py") else game.rpartition(":")[0])):
         raise ValueError(f"For a catalogue game, --objective is FILE.py:NAME or `value`, not {source!r}.")
-    if not callable(found := getattr(_import_file(Path(file).expanduser()), name, None)):
+    if not callable(found := getattr(import_file(Path(file).expanduser()), name, None)):
         raise px.ModelError(f"{file} has no function {name!r}. Write it as `def {name}(game, solution):`.")
     return found

@@ -6,6 +6,7 @@ import typer
 
 from populax._src.cli import common
 from populax._src.cli.contest import Agents, read_sizes, read_team
+from populax._src.cli.values import read_assignments
 
 
 def contest(
@@ -50,7 +51,7 @@ def contest(
             red=read_team(model, "red", red),
             starts=starts,
             iterations=iterations,
-            options=sources.read_assignments(options),
+            options=read_assignments(options),
             seed=seed,
             max_seconds=max_seconds,
             progress=progress,

@@ -7,6 +7,7 @@ import typer
 
 import populax as px
 from populax._src.cli import common
+from populax._src.cli.values import read_assignments, read_axes
 
 _Assignments = list[str] | None
 
@@ -22,7 +23,7 @@ def eliminate(
     parameters: common.Parameters = None,
     grid: Annotated[
         _Assignments,
-        typer.Option(metavar="NAME=VALUES", help="An axis, as 0.5,0.6,0.7 or as LOW:HIGH:COUNT. Repeatable."),
+        typer.Option(metavar="NAME=VALUES", help="An axis, as 0.5,0.6,0.7 or as FIRST:LAST:COUNT. Repeatable."),
     ] = None,
     truth: Annotated[
         _Assignments,
@@ -64,7 +65,7 @@ def eliminate(
             )
         if exact and (log or reward_noise):
             raise ValueError("--exact takes neither --log nor --reward-noise.")
-        candidates = _read_models(models, sources.read_assignments(parameters), sources.read_assignments(grid))
+        candidates = _read_models(models, read_assignments(parameters), read_axes(grid))
         source = _read_truth(candidates, truth) if truth else oracle and sources.find_game(oracle)
         source = sources.make_game(oracle, {}) if oracle and isinstance(source, type) else source
         shared: Any = {"max_queries": max_queries, "max_seconds": max_seconds, "progress": progress}
@@ -86,7 +87,7 @@ def _read_models(source: str, parameters: dict[str, Any], axes: dict[str, Any]) 
 
     if axes:
         game = sources.make_game(source, parameters)
-        return px.ModelClass.grid(game, **{name: _read_axis(name, values) for name, values in axes.items()})
+        return px.ModelClass.grid(game, **axes)
     is_file = ".py" in source
     if not is_file and source not in px.games.names():
         require_known([source], CLASSES, "model class")
@@ -97,22 +98,7 @@ def _read_models(source: str, parameters: dict[str, Any], axes: dict[str, Any]) 
     return found if isinstance(found, px.ModelClass) else px.ModelClass(found)
 
 
-def _read_axis(name: str, values: Any) -> Any:
-    import numpy as np
-
-    if not isinstance(values, str):
-        return values if isinstance(values, list | tuple) else [values]
-    if ":" not in values:
-        return [word.strip() for word in values.split(",")]
-    try:
-        low, high, count = values.split(":")
-        return np.linspace(float(low), float(high), int(count))
-    except ValueError:
-        raise ValueError(f"--grid {name} is LOW:HIGH:COUNT, as in 0.5:0.9:5, not {values!r}.") from None
-
-
 def _read_truth(models: Any, words: list[str]) -> Any:
-    from populax._src.cli.sources import read_assignments
     from populax._src.model.parameters import with_parameters
 
     if len(words) == 1 and words[0].isdecimal():

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from populax._src.cli import common
+from populax._src.cli.values import read_assignments
 
 
 def team(
@@ -39,7 +40,7 @@ def team(
             iterations=iterations,
             episodes=episodes,
             steps=steps,
-            options=sources.read_assignments(options),
+            options=read_assignments(options),
             seed=seed,
             max_seconds=max_seconds,
             progress=progress,

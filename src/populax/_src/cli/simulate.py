@@ -1,6 +1,5 @@
 """`populax simulate`."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +7,7 @@ import typer
 
 import populax as px
 from populax._src.cli import common
+from populax._src.cli.values import read_agents, read_value
 
 
 def simulate(
@@ -40,6 +40,7 @@ def simulate(
     ] = None,
     seed: common.Seed = 0,
     out: common.Out = None,
+    progress: common.ShowProgress = None,
     as_json: common.AsJson = False,
 ) -> None:
     """Run a policy among N agents, and print their mean return with its standard error."""
@@ -53,36 +54,26 @@ def simulate(
             raise ValueError(
                 "--nash-gap is for the whole game, from `initial`: it takes no --steps or --start."
             )
-        given = {"runs": runs, "steps": steps, "method": method, "seed": seed}
-        given |= {"agents": agents and _read_agents(agents), "start": start and _read_value(start)}
+        given = {
+            "runs": runs,
+            "steps": steps,
+            "method": method,
+            "seed": seed,
+            "progress": None if gap else progress,
+        }
+        given |= {"agents": agents and read_agents(agents), "start": start and read_value(start)}
         options = {name: value for name, value in given.items() if value is not None}
         model = sources.read_game(game, parameters, graphon, network, labels)
         if policy is None and isinstance(model, px.Sampled):
             raise ValueError(
                 "A px.Sampled model has no exact solver. Give --policy: a result file, or uniform."
             )
-        played = px.solve(model) if policy is None else _read_policy(policy)
+        played = px.solve(model, progress=progress) if policy is None else _read_policy(policy)
         result = question(model, played, **options)
     common.finish(result, out, as_json=as_json, converged=policy is not None or played.converged)
-
-
-def _read_value(text: str) -> Any:
-    from populax._src.cli.sources import read_assignments
-
-    return read_assignments([f"value={text}"])["value"]
-
-
-def _read_agents(text: str) -> Any:
-    if "=" in text:
-        pairs = (pair.partition("=") for pair in text.split(","))
-        return {name.strip(): _read_value(size) for name, _, size in pairs}
-    return math.inf if text.strip().lower() in ("inf", "infinity", "none") else _read_value(text)
 
 
 def _read_policy(text: str) -> Any:
     if text.lower() == "uniform":
         return "uniform"
-    result = common.load(Path(text))
-    if not hasattr(result, "policy"):
-        raise ValueError(f"{text} holds a {type(result).__name__}, which has no policy.")
-    return result
+    return common.load(Path(text))

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from populax._src.cli import common
+from populax._src.cli.values import read_assignments
 
 
 def solve(
@@ -42,7 +43,7 @@ def solve(
 
     with common.reporting(out=out):
         first = None if start is None else common.load(start)
-        method = make_solver(solver, **sources.read_assignments(options))
+        method = make_solver(solver, **read_assignments(options))
         model = sources.read_game(game, parameters, graphon, network, labels)
         solution = solve(
             model, method, tol, max_seconds, max_iterations, first, temperature, dtype, progress, checkpoint

@@ -1,39 +1,16 @@
 """From the words on a command line to a game."""
 
-import ast
 import importlib.util
-import json
 import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import populax as px
+from populax._src.cli.values import read_assignments
 from populax._src.games.catalogue import game_class
 from populax._src.model.parameters import ParameterError, with_parameters
 from populax._src.model.user_code import blaming, explain
-
-
-def read_assignments(assignments: list[str] | None) -> dict[str, Any]:
-    """NAME=VALUE pairs. A value is read as Python or JSON, and otherwise is text."""
-    values = {}
-    for assignment in assignments or []:
-        name, equals, text = (part.strip() for part in assignment.partition("="))
-        if not (name and equals):
-            raise ValueError(f"Expected NAME=VALUE, such as size=100, not {assignment!r}.")
-        values[name.replace("-", "_")] = _read_value(text)
-    return values
-
-
-def _read_value(text: str) -> Any:
-    if text.startswith("..."):  # A map drawn in text, and not Python's Ellipsis.
-        return text
-    for parse in (ast.literal_eval, json.loads):
-        try:
-            return None if text.lower() == "none" else parse(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError):
-            continue
-    return text
 
 
 def read_game(
@@ -82,7 +59,7 @@ def find_game(source: str) -> Any:
     file, _, name = (source, "", "") if source.endswith(".py") else source.rpartition(":")
     if not file:
         return game_class(source)
-    module = _import_file(Path(file).expanduser())
+    module = import_file(Path(file).expanduser())
     games = [key for key, value in vars(module).items() if _is_own_game(value, module)]
     name = name or (games[0] if len(games) == 1 else "")
     found = getattr(module, name, None)
@@ -97,7 +74,7 @@ def _is_own_game(value: Any, module: ModuleType) -> bool:
     return is_class or isinstance(value, px.Game)
 
 
-def _import_file(path: Path) -> ModuleType:
+def import_file(path: Path) -> ModuleType:
     """Import a file as a module, with its folder first on the path, so that it finds its neighbours."""
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}.")

@@ -15,6 +15,7 @@ import typer
 
 import populax as px
 from populax._src.cli import common
+from populax._src.cli.values import read_assignments, read_axes
 
 _ROWS_SHOWN, _CONNECTING_SECONDS = 20, 10
 
@@ -53,10 +54,10 @@ def sweep(
         from populax._src.sweeps.sweep import run_sweep
 
     with common.reporting(out=out):
-        axes, short = _read_axes(over), {"solver": solver, "tol": tol, "max_iterations": max_iterations}
-        options = sources.read_assignments(arguments)
+        axes, short = read_axes(over), {"solver": solver, "tol": tol, "max_iterations": max_iterations}
+        options = read_assignments(arguments)
         options |= {name: value for name, value in short.items() if value is not None}
-        fixed = sources.read_assignments(parameters)
+        fixed = read_assignments(parameters)
         for name in fixed.keys() & axes:
             raise ValueError(f"`{name}` is in both --set and --over.")
         if (graphon, network, labels) == (None, None, None):
@@ -86,41 +87,6 @@ def _end(result: Any, out: Path | None, as_json: bool) -> None:
     except typer.Exit as ending:
         ending.exit_code = common.FAULT if result.failed else ending.exit_code
         raise
-
-
-def _read_axes(assignments: list[str]) -> dict[str, Any]:
-    from populax._src.cli.sources import read_assignments
-
-    axes = {}
-    for assignment in assignments:
-        ((name, values),) = read_assignments([assignment]).items()
-        if name in axes:
-            raise ValueError(f"--over has `{name}` twice. Give all its values in one list.")
-        if isinstance(values, str) and re.fullmatch(r"[-+.\d][-+.\deE ]*(:[-+.\deE ]*)+", values):
-            values = _read_range(values)
-        elif isinstance(values, str):
-            values = [read_assignments([f"_={word}"])["_"] for word in values.split(",") if word.strip()]
-        axes[name] = values if isinstance(values, list | tuple) else [values]
-    return axes
-
-
-def _read_range(text: str) -> list[Any]:
-    """Evenly spaced numbers, as one would type them: 0.3 and not 0.30000000000000004."""
-    import numpy as np
-
-    from populax._src.model.model_class import MOST_MODELS
-
-    try:
-        first, last, count = text.split(":")
-        if not 2 <= int(count) <= MOST_MODELS:
-            raise ValueError
-        values = [float(f"{value:.14g}") for value in np.linspace(float(first), float(last), int(count))]
-    except ValueError:
-        raise ValueError(
-            f"A range is FIRST:LAST:COUNT with 2 to {MOST_MODELS:,} values, such as 0:1:11, not {text!r}."
-        ) from None
-    is_whole = "." not in text and all(value.is_integer() for value in values)
-    return [*map(int, values)] if is_whole else values
 
 
 def _read_source(game: str, values: dict[str, Any]) -> Any:

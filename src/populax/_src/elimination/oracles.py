@@ -51,6 +51,11 @@ class Sampler(Oracle):
     def __init__(self, truth: Game, candidates: Candidates, seed: int) -> None:
         super().__init__(candidates, seed)
         require_shape(self.layout, truth, "The oracle", "model 0")
+        discount = float(candidates.problem.design.discount)
+        if truth.discount != discount and not any("discount" in name for name in candidates.models.parameters):
+            raise ValueError(  # No trajectory shows it, so the test of fit could not.
+                f"The oracle's discount is {truth.discount}, but the models' is {discount}. Make them agree."
+            )
         self._pair = Candidates(
             ModelClass([candidates.models[0], truth]), ("Model 0", "The oracle").__getitem__
         )

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from populax._src.engine.arguments import read_amount
+from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.spaces import is_count
 
 
@@ -103,3 +104,12 @@ class Budget:
             yield
         finally:
             signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def warn_unless_finished(game: str, status: str, done: int, planned: int, unit: str, advice: str = "") -> None:
+    """Warn of a training that did not run its whole length."""
+    if status != "finished":
+        warn(
+            f"The training on {game} ended ({status}) after {done} of {planned} {unit}. {advice}".strip(),
+            ConvergenceWarning,
+        )

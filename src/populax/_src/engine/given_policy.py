@@ -45,7 +45,7 @@ def read_chooser(layout: Layout, masks: Sequence[Any], policy: Any) -> Chooser:
     def unwrapped(given: Any) -> Any:
         if isinstance(given, Result) and not hasattr(given, "policy"):
             cure = " Use px.players.simulate or px.players.nash_gap." * hasattr(given, "observe")
-            raise ValueError(f"A {type(given).__name__} holds no policy that all agents share.{cure}")
+            raise ValueError(f"This {type(given).__name__} holds no policy that all agents share.{cure}")
         return cast(Any, given).policy if isinstance(given, Result) else given
 
     policy = unwrapped(policy)

@@ -13,6 +13,7 @@ from populax._src.finite.deviation import estimate_gap
 from populax._src.finite.play import read_play
 from populax._src.finite.results import NashGap
 from populax._src.model.game import Game
+from populax._src.model.team_game import TeamGame
 
 
 def nash_gap(
@@ -37,6 +38,8 @@ def nash_gap(
         ValueError: for a bad argument or policy.
         MemoryError: if the exact method is asked for and cannot fit.
     """
+    if isinstance(game, TeamGame):
+        raise ValueError("In a px.TeamGame a whole team deviates. Use px.evaluate(contest, pair, agents=...).")
     if method not in (None, "exact", "estimate"):
         raise ValueError(f'`method` is "exact", "estimate" or None, not {method!r}.')
     if is_limit(agents):

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from populax._src.engine.budget import Budget
 from populax._src.engine.compiler import call
 from populax._src.engine.memory import device
 from populax._src.engine.problem import Problem
@@ -50,10 +51,13 @@ class Experiment(eqx.Module):
         """The error for a step that met a fault; without a time, for the end."""
 
 
-def roll_out(problem: Problem, experiment: Experiment, runs: int, steps: int, seed: int) -> tuple[Any, Any]:
+def roll_out(
+    problem: Problem, experiment: Experiment, runs: int, steps: int, seed: int, budget: Budget | None = None
+) -> tuple[Any, Any]:
     """The records of each step, (runs, steps, ...), and of each end, (runs, ...), as NumPy arrays.
 
-    A run depends on the seed and on its own number, and not on how many others there are.
+    A run depends on the seed and on its own number, and not on how many others there are. A `budget` is only
+    told of the steps that are done.
     """
     most = max(_BATCH_ENTRIES.get(device().platform, _BATCH_ENTRIES["gpu"]) // experiment.width, 1)
     batch = 1 << min(most.bit_length() - 1, (runs - 1).bit_length())
@@ -69,6 +73,11 @@ def roll_out(problem: Problem, experiment: Experiment, runs: int, steps: int, se
             history = _store(history, _by_run(records, int(t) - start), (runs, steps), (first, start))
             if time.perf_counter() - began < _QUICK_CHUNK_SECONDS:
                 stride = min(4 * stride, length)
+            if budget is not None:
+                done = (int(t) - start) * min(batch, runs - first)
+                budget.spend(done, budget.evaluations_left - done, 0)
+                if budget.is_interrupted:  # While the bar was drawn. Runs that are cut short estimate nothing.
+                    raise KeyboardInterrupt
             start = int(t)
         records, is_sound = call(_end, experiment, state)
         _require_sound(problem, experiment, None, (state, keys), is_sound)

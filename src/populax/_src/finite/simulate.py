@@ -9,9 +9,11 @@ import numpy as np
 from jax import Array
 
 from populax._src.engine.arguments import is_limit, read_count, read_seed
+from populax._src.engine.budget import Budget
 from populax._src.engine.compiler import call
 from populax._src.engine.memory import require_memory
 from populax._src.engine.problem import Problem, about, read_problem
+from populax._src.engine.progress import Watcher, watching
 from populax._src.finite.faults import explain
 from populax._src.finite.play import Play, read_play
 from populax._src.finite.reading import make_simulator, read_sizes, read_start
@@ -34,6 +36,7 @@ def simulate(
     start: Any = None,
     steps: int | None = None,
     method: str | None = None,
+    progress: Watcher = None,
 ) -> Simulation:
     """Independent runs of N agents who each draw their own actions from `policy`, and their own moves.
 
@@ -52,6 +55,7 @@ def simulate(
         steps: how many decisions; needed without a horizon. Stopping short of one pays no terminal reward.
         method: "counts", or "agents" for one by one. By default it is "agents" only for a `Sampled` model, or
             where the pairs of state and action outnumber the agents.
+        progress: True for a bar on stderr, or a function of `px.Progress`. By default a terminal gets a bar.
 
     Raises:
         ModelError: if an agent meets a fault in the model.
@@ -71,7 +75,8 @@ def simulate(
         # The runs end, so a policy function may read the time even where the game has no horizon.
         timed = dataclasses.replace(problem, layout=dataclasses.replace(layout, horizon=steps))
         episode = Episode(simulator, read_play(timed, policy), first, np.bool_(steps == layout.horizon))
-        (counts, rewards), (last, terminal) = roll_out(problem, episode, runs, steps, seed)
+        with watching(budget := Budget(runs * steps, evaluations=1), progress, layout.name, "steps left"):
+            (counts, rewards), (last, terminal) = roll_out(problem, episode, runs, steps, seed, budget)
     discounts = float(problem.design.discount) ** np.arange(steps + 1)
     returns = [paid @ discounts[:-1] + discounts[-1] * end for paid, end in zip(rewards, terminal, strict=True)]
     counts = [np.concatenate([before, end[:, None]], axis=1) for before, end in zip(counts, last, strict=True)]

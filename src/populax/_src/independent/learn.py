@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from populax._src.engine.arguments import read_count, read_seed
-from populax._src.engine.budget import Budget
+from populax._src.engine.budget import Budget, warn_unless_finished
 from populax._src.engine.checkpoints import Checkpoint, model_of
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
@@ -20,7 +20,7 @@ from populax._src.independent.policies import Policies, read_each, read_policies
 from populax._src.independent.results import IndependentLearning
 from populax._src.independent.setting import Setting, read_setting
 from populax._src.independent.subjective import require_method
-from populax._src.model.errors import ConvergenceWarning, ModelWarning, warn
+from populax._src.model.errors import ModelWarning, warn
 from populax._src.model.game import Game
 
 _PLAY = 0
@@ -106,9 +106,7 @@ def independent(
             objective = judge(setting, course.tables[-1], seed)
     done = len(course.gaps)
     status = "finished" if done == phases else "interrupted" if budget.is_interrupted else "max_seconds"
-    if status != "finished":
-        message = f"Learning {objective.game} stopped after {done} of {phases} phases ({status})."
-        warn(message, ConvergenceWarning)
+    warn_unless_finished(objective.game, status, done, phases, "phases")
     if start is None:
         _warn_if_lax(course.gaps[0], level)
     fields: dict[str, Any] = setting.about() | how | _records(course, level)

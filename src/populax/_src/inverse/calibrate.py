@@ -13,7 +13,7 @@ from populax._src.engine.arguments import read_amount
 from populax._src.engine.budget import Budget
 from populax._src.engine.memory import require_memory
 from populax._src.engine.progress import Watcher, watching
-from populax._src.inverse.data import Data, read_data
+from populax._src.inverse.data import Data, compared, read_data
 from populax._src.inverse.fit import Fitted, Fitter
 from populax._src.inverse.levers import Levers, quoted, read_levers
 from populax._src.inverse.results import Calibration
@@ -120,6 +120,7 @@ def calibrate(
         _game=found.problem.game,
         parameters=levers.shown(found.setting),
         **_uncertainty(errors, found.setting, levers, data),
+        **compared(data, layout, solution.distribution),
         converged=status == "converged",
         status=status,
         iterations=max(budget.evaluations - 1, 0),

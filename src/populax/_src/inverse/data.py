@@ -69,6 +69,24 @@ def read_data(observed: Any, layout: Layout, agents: Any) -> Data:
     return Data(shares.T, samples.T, reading, groups, members, in_class, total)
 
 
+def compared(data: Data, layout: Layout, distribution: Any) -> dict[str, Any]:
+    """The observed series with their names, beside those of a solution's `distribution`."""
+    laws, names = [], []
+    for name, part, law in zip(
+        layout.names or [""], layout.parts, layout.split(distribution, "it"), strict=True
+    ):
+        laws.append(law.reshape(-1, part.classes * part.states.size))
+        names += [
+            f"{name} {part.states.label(state)}".strip() for state in range(part.states.size)
+        ] * part.classes
+    fitted = np.hstack(laws)[: len(data.shares)] @ data.reading.T
+    return {
+        "observed": data.shares,
+        "fitted": np.broadcast_to(fitted, data.shares.shape).copy(),
+        "series": tuple(names[index] for index in data.reading.argmax(axis=1)),
+    }
+
+
 def _are_shares(arrays: list[np.ndarray]) -> bool:
     """A few lone counts of 0 and 1 are not shares."""
     return all((np.nansum(array, axis=-1) <= 1 + _ROUNDING).all() for array in arrays) and any(

@@ -99,6 +99,8 @@ class Calibration(_AtEquilibrium):
         standard_errors: by name; infinite where the data do not identify a parameter.
         intervals: by name, the low and the high end of the 95% interval.
         covariance: of all the estimates, flattened and in the order of `over`.
+        observed, fitted: the shares in the data, NaN where missing, and in `solution`, (times, series).
+        series: what each of those is the share of.
         unidentified: the parameters that can move, alone or together, without changing the fit.
         agents: the number of agents behind the data; None for shares without `agents`.
         dispersion: the misfit, as a multiple of what chance gives with that many agents. It is near 1 for a
@@ -115,6 +117,9 @@ class Calibration(_AtEquilibrium):
     standard_errors: dict[str, Any]
     intervals: dict[str, Any]
     covariance: np.ndarray
+    observed: np.ndarray
+    fitted: np.ndarray
+    series: tuple[str, ...]
     unidentified: tuple[str, ...]
     agents: float | None
     dispersion: float | None

@@ -1,6 +1,7 @@
 """How a setting of the levers reaches the engine, and how a user's function of the solution is traced."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -111,12 +112,14 @@ class Wiring(eqx.Module):
 
 
 def require_outcome(outcome: Any, what: str) -> None:
-    """Raise a `ValueError` unless the argument `what` can be called."""
-    if not callable(outcome):
+    """Raise a `ValueError` unless the argument `what` can be called with a game and a solution."""
+    try:
+        inspect.signature(outcome).bind("game", "solution")
+    except TypeError:
         raise ValueError(
             f"`{what}` is a function of the game and its solution, such as "
             f"`lambda game, solution: solution.value`, not {outcome!r}."
-        )
+        ) from None
 
 
 def measure(outcome: Outcome, what: str, game: Game, solution: Evaluation) -> Any:

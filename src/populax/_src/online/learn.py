@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from populax._src.engine.arguments import read_amount, read_count, read_seed
-from populax._src.engine.budget import Budget
+from populax._src.engine.budget import Budget, warn_unless_finished
 from populax._src.engine.compiler import call
 from populax._src.engine.driver import begin, drive
 from populax._src.engine.given_policy import masks_of
@@ -18,7 +18,6 @@ from populax._src.engine.problem import Problem, about, from_engine, read_proble
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.status import Status
 from populax._src.finite.agent import Agent
-from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.game import Game
 from populax._src.model.layout import agent_of, members_of, read_layout
 from populax._src.model.sampled import Sampled
@@ -98,11 +97,7 @@ def graphon(
             raise explain(problem, task, state)
         learned = _tables(problem, task, state, is_estimate)
     status = "finished" if state.epoch == epochs else budget.verdict() or ""
-    if status != "finished":
-        warn(
-            f"Learning {layout.name} stopped after {state.epoch} of {epochs} epochs ({status}).",
-            ConvergenceWarning,
-        )
+    warn_unless_finished(layout.name, status, int(state.epoch), epochs, "epochs")
     return Learned(
         **about(problem) | learned,
         is_estimate=is_estimate,

@@ -201,7 +201,7 @@ def board_panels(crowds: list[Crowd]) -> Iterator[Panel]:
         side._replace(ends=(-0.5, size - 0.5))
         for side, size in zip(crowds[0].sides, (rows, columns), strict=True)
     ]
-    for t in sorted({0, *moments(times, 5)}):
+    for t in sorted({0, *moments(times, 4)}):
         picture = pictures[t].reshape(rows, -1, 3)
         board = heat_map(f"The populations at t = {t}", picture, sides[0], sides[1], "", aspect="equal")
         yield _with_key(board, [str(crowd.name) for crowd in crowds])

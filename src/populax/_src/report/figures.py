@@ -13,8 +13,9 @@ from PIL import Image, ImageDraw
 
 from populax._src.engine.files import write_atomically
 from populax._src.report.crowds import painted, share_a_board
+from populax._src.report.of_solving import crowds_in
 from populax._src.report.panels import Panel, plain
-from populax._src.report.pictures import crowds_in, panels_of
+from populax._src.report.pictures import panels_of
 
 _STYLE: Any = {"axes.spines.top": False, "axes.spines.right": False, "axes.titlesize": "medium", "font.size": 9}
 _COLUMNS, _WIDTH, _HEIGHT = 3, 4.0, 3.0

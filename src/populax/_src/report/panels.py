@@ -1,6 +1,6 @@
 """The kinds of small chart from which every picture is made."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,12 +20,18 @@ class Panel(NamedTuple):
     draw: Callable[[Axes], Any]
 
 
+Panels = Iterator[Panel]
+Pictures = dict[str, Callable[[Any], Panels]]
+"""For each kind of result, what makes its charts."""
+
+
 class Curve(NamedTuple):
-    """A line, and the edges of any band round it."""
+    """A line, with the edges of any band round it, and any dots beside it."""
 
     x: Any
     y: Any
     band: Any = None
+    dots: Any = None
 
 
 class Axis(NamedTuple):
@@ -58,8 +64,14 @@ def curves(
         for index, curve in enumerate(named.values()):
             colour = COLOURS[index % len(COLOURS)]
             lines += axes.plot(
-                curve.x, curve.y, color=colour, marker="o" if len(curve.x) < 12 else "", markersize=4
+                curve.x,
+                curve.y,
+                color=colour,
+                marker="o" if len(curve.x) < 12 and curve.dots is None else "",
+                markersize=4,
             )
+            if curve.dots is not None:
+                axes.plot(curve.x, curve.dots, ".", color=colour)
             if curve.band is not None:
                 axes.fill_between(curve.x, *curve.band, color=colour, alpha=0.2, linewidth=0)
         if log and any((np.isfinite(curve.y) & (np.asarray(curve.y) > 0)).any() for curve in named.values()):

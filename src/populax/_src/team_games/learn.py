@@ -8,13 +8,13 @@ import jax
 import numpy as np
 
 from populax._src.engine.arguments import read_count, read_seed
-from populax._src.engine.budget import Budget
+from populax._src.engine.budget import Budget, warn_unless_finished
 from populax._src.engine.journal import checkpointing
 from populax._src.engine.problem import about
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
 from populax._src.model.blueprint import read_distribution
-from populax._src.model.errors import ConvergenceWarning, ModelError, warn
+from populax._src.model.errors import ModelError
 from populax._src.model.parameters import parameters_of, require_known, with_parameters
 from populax._src.model.team_game import TeamGame
 from populax._src.team_games.arena import SIDES, Contest, Pair, both, read_contest
@@ -107,9 +107,8 @@ def team_game(
         elapsed=np.concatenate(run.seconds)[checks],
         _frozen=(blue, red),
     )
-    if learned.status != "finished":
-        ended = f"The training ended ({learned.status}) after {learned.iterations} of {iterations} iterations."
-        warn(f"{ended} The pair is the best of the {len(checks)} that were measured.", ConvergenceWarning)
+    advice = f"The pair is the best of the {len(checks)} that were measured."
+    warn_unless_finished(learned.game, learned.status, learned.iterations, iterations, "iterations", advice)
     return learned
 
 

@@ -8,14 +8,13 @@ import jax
 import numpy as np
 
 from populax._src.engine.arguments import is_limit, read_count, read_seed
-from populax._src.engine.budget import Budget
+from populax._src.engine.budget import Budget, warn_unless_finished
 from populax._src.engine.compiler import call
 from populax._src.engine.driver import Run, drive
 from populax._src.engine.journal import checkpointing
 from populax._src.engine.problem import Problem, about
 from populax._src.engine.progress import Watcher, watching
 from populax._src.engine.records import record
-from populax._src.model.errors import ConvergenceWarning, warn
 from populax._src.model.game import Game
 from populax._src.model.parameters import parameters_of, require_known, with_parameters
 from populax._src.teams.learned import LearnedTeam, NetworkPolicy
@@ -106,9 +105,9 @@ def team(
         returns=returns,
         elapsed=np.concatenate(run.seconds),
     )
-    if status != "finished":
-        ended = f"The training on {learned.game} ended ({status}) after {learned.iterations} of {iterations}"
-        warn(f"{ended} iterations. {_ADVICE[status]}", ConvergenceWarning)
+    warn_unless_finished(
+        learned.game, status, learned.iterations, iterations, "iterations", _ADVICE.get(status, "")
+    )
     return learned
 
 
