@@ -1,4 +1,5 @@
 import os
+import signal
 
 # The tests run in parallel, and idle BLAS threads spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -27,6 +28,12 @@ jax.monitoring.register_event_duration_secs_listener(
 def private_cache(tmp_path_factory):
     """The commands that the tests run leave nothing behind."""
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored, and some tests press it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -1,8 +1,15 @@
+import functools
+import gc
+import sys
+from pathlib import Path
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import populax as px
+from populax._src.engine import compiler
 from tests.models import variant
 
 
@@ -22,3 +29,21 @@ def test_a_dense_kernel_too_large_suggests_lists():
     )
     with pytest.raises(MemoryError, match=r"px\.Outcomes"):
         px.solve(game)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It counts the process's memory maps.")
+def test_programs_that_leave_the_cache_are_freed(monkeypatch):
+    """Otherwise a few hundred models of different sizes use up the maps, and the process crashes."""
+
+    def running_sum(numbers):
+        return jnp.sin(numbers.cumsum())
+
+    def maps_after(sizes):
+        for size in sizes:
+            compiler.call(running_sum, np.ones(size, np.float32))
+        gc.collect()
+        return len(Path("/proc/self/maps").read_text().splitlines())
+
+    monkeypatch.setattr(compiler, "_compile", functools.lru_cache(maxsize=2)(compiler._compile.__wrapped__))
+    before = maps_after(range(2, 6))
+    assert maps_after(range(6, 36)) - before < 30

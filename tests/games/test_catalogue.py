@@ -33,8 +33,9 @@ PAIRS = [
 
 @pytest.mark.parametrize(("name", "solver"), PAIRS)
 def test_every_solver_runs_on_every_kind_of_game(name, solver):
-    if solver == "mf-omo" and make(name).horizon is None:
-        with pytest.raises(ValueError, match="finite horizon"):
+    is_plain = not isinstance(make(name), px.Populations | px.OnGraphon)
+    if solver == "mf-omo" and not (make(name).horizon and is_plain):
+        with pytest.raises(ValueError, match="one population, a finite horizon"):
             px.solve(make(name), solver)
         return
     solution = iterate(make(name), solver, 6)

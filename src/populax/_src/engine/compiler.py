@@ -45,8 +45,11 @@ def _compile(
     function: Any, structure: Any, types: Any, donate: int | None, gathers: bool, target: Any
 ) -> tuple[Any, int]:
     arguments = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(*kind) for kind in types])
+    # JAX keeps a function's programs while the function lives. Each takes hundreds of the 65,530 memory maps
+    # that Linux allows, and XLA crashes when those run out. So they belong to a wrapper that dies here.
+    wrapper = functools.wraps(function)(lambda *given: function(*given))
     lowered = jax.jit(
-        function, donate_argnums=() if donate is None else donate, keep_unused=donate is not None
+        wrapper, donate_argnums=() if donate is None else donate, keep_unused=donate is not None
     ).lower(*arguments)
     while True:
         try:
