@@ -1,20 +1,13 @@
 """Contests of two teams: speed against plain baselines, exact finite teams, and what the learners reach."""
 
 import random
-import time
 
 import numpy as np
 
 import populax as px
-from benchmarks.harness import duration, heading, row, target
+from benchmarks.harness import duration, heading, row, target, timed
 
 AGENTS = 100
-
-
-def cpu_timed(function):
-    began = time.process_time()
-    result = function()
-    return time.process_time() - began, result
 
 
 def numpy_two_nodes(resolution, rho=0.6):
@@ -69,12 +62,10 @@ def python_battlefield(contest, episodes, choose):
 
 
 def contest_speed():
-    heading(
-        "Contests, in CPU time", "Task", "Baseline", "Its time", "populax, first call", "Later calls", "Ratio"
-    )
+    heading("Contests", "Task", "Baseline", "Its time", "populax, first call", "Later calls", "Ratio")
     contest = px.games.make("two-nodes")
-    (cold, _), (warm, found) = (cpu_timed(lambda: px.solve_team_game(contest, 500)) for _ in range(2))
-    plain, values = cpu_timed(lambda: numpy_two_nodes(500))
+    (cold, _), (warm, found) = (timed(lambda: px.solve_team_game(contest, 500)) for _ in range(2))
+    plain, values = timed(lambda: numpy_two_nodes(500))
     np.testing.assert_allclose((found.lower, found.upper), values, atol=1e-12)
     ratio = f"{plain / warm:.0f}x" + target("two nodes 10x NumPy", plain >= 10 * warm)
     row("two-nodes, resolution 500", "NumPy at each grid point", *map(duration, (plain, cold, warm)), ratio)
@@ -82,15 +73,14 @@ def contest_speed():
     contest, runs, generator = px.games.make("battlefield"), 4000, np.random.default_rng(0)
     start = AGENTS * contest.blue.initial, AGENTS * contest.red.initial
     cold, warm = (
-        cpu_timed(lambda: px.simulate(contest, "uniform", runs=runs, start=start, method="agents"))[0]
-        / (runs * 20)
+        timed(lambda: px.simulate(contest, "uniform", runs=runs, start=start, method="agents"))[0] / (runs * 20)
         for _ in range(2)
     )
     for name, choose in (
         ("Generator.choice", lambda chances: generator.choice(5, p=chances)),
         ("random.choices", lambda chances: random.choices(range(5), chances.tolist())[0]),
     ):
-        plain = cpu_timed(lambda choose=choose: python_battlefield(contest, 10, choose))[0] / (10 * 20)
+        plain = timed(lambda choose=choose: python_battlefield(contest, 10, choose))[0] / (10 * 20)
         is_met = plain >= 100 * warm or name != "Generator.choice"  # The other loop is shown for comparison.
         ratio = f"{plain / warm:.0f}x" + target("battlefield 100x a loop", is_met)
         row(
@@ -108,7 +98,7 @@ def contest_finite_teams():
         "Blue's best",
         "Identical policy",
         "N times the loss",
-        "CPU",
+        "Time",
     )
     share, contest = 2**-0.5, px.games.make("irrational-split")
     pair = np.tile([share, 1 - share], (2, 2, 1)), np.tile([[0, 1], [1, 0]], (2, 1, 1))
@@ -121,16 +111,16 @@ def contest_finite_teams():
         300: 0.004141,
     }.items():
         sizes, start = (blue, blue * 5 // 3), ([blue, 0], [blue, blue * 2 // 3])
-        seconds, found = cpu_timed(lambda: px.evaluate(contest, pair, agents=sizes, start=start))  # noqa: B023
+        seconds, found = timed(lambda: px.evaluate(contest, pair, agents=sizes, start=start))  # noqa: B023
         mark = target(f"the loss of {blue} agents", abs(found.gap - loss) < 1e-6)
         row(blue, f"{found.hi:.6f}", f"{found.lo:.6f}", f"{blue * found.gap:.4f}{mark}", duration(seconds))
 
 
 def contest_learners():
-    heading("constrained-rps, in self-play", "Method", "J", "Gap of 3 seeds", "CPU a run")
+    heading("constrained-rps, in self-play", "Method", "J", "Gap of 3 seeds", "Time a run")
     contest = px.games.make("constrained-rps")
     for method, most in {"gradient": 0.15, "mf-mappo": 1.15, "ddpg": np.inf}.items():
-        seconds, runs = cpu_timed(lambda: [px.learn.team_game(contest, method, seed=seed) for seed in range(3)])  # noqa: B023
+        seconds, runs = timed(lambda: [px.learn.team_game(contest, method, seed=seed) for seed in range(3)])  # noqa: B023
         gaps = [each.gap for each in runs]
         mark = target(f"{method}'s gap", np.median(gaps) <= most)
         values = ", ".join(f"{each.value:.3f}" for each in runs)
@@ -169,11 +159,9 @@ def contest_battlefield():
             values = np.array(call(payoffs, match, jax.random.split(jax.random.key(0), len(starts[0]))))
         return values.mean(), f"{values.mean():.1f} ± {values.std() / len(values) ** 0.5:.1f}"
 
-    seconds, learned = cpu_timed(lambda: px.learn.team_game(contest))
+    seconds, learned = timed(lambda: px.learn.team_game(contest))
     print(f"\nThe gaps in training: {learned.training_gaps.round(1)}", flush=True)
-    heading(
-        f"battlefield, after {duration(seconds)} of CPU", "Start", "Blue", "Red", "100 a side", "1000 a side"
-    )
+    heading(f"battlefield, after {duration(seconds)}", "Start", "Blue", "Red", "100 a side", "1000 a side")
     policies = {"uniform": "uniform", "shortest paths": shortest_paths(contest.blue)}
     means = {}
     for blue, red in [("learned", "uniform"), ("shortest paths", "uniform"), ("shortest paths", "learned")]:

@@ -26,9 +26,9 @@ def infection_grid(infections=5, recoveries=3):
 
 
 def cpu_seconds(function, *arguments, **options):
-    began = time.process_time()
+    began = time.perf_counter()
     function(*arguments, **options)
-    return time.process_time() - began
+    return time.perf_counter() - began
 
 
 def measure_published(runs):
@@ -61,13 +61,13 @@ def elimination():
     products = cpu_seconds(products_of_one_equilibrium, plain, found["iterations"])
     is_fast = baseline >= 10 * found["warm"] or found["warm"] <= 2 * products
     columns = "First call", "Later", "NumPy", "Matrix products", "NumPy / later", "Peak memory"
-    heading("One run at the published size, in CPU time", *columns)
+    heading("One run at the published size", *columns)
     row(
         *map(duration, (found["cold"], found["warm"], baseline, products)),
         f"{baseline / found['warm']:.1f}x" + target("elimination 10x NumPy, or 2x its products", is_fast),
         f"{found['GiB']:.2f} GiB" + target("elimination's memory", found["GiB"] < 2),
     )
-    heading("Infection grids, truth (0.75, 0.3), mean of 3 runs", "Models", "CPU time", "Per model")
+    heading("Infection grids, truth (0.75, 0.3), mean of 3 runs", "Models", "Time", "Per model")
     truth, each = epidemic(infection=0.75), []
     px.learn.eliminate(infection_grid(), truth, tol=0.01)
     for side in (50, 100, 200):
