@@ -13,10 +13,13 @@ from populax._src.engine.memory import device, require_memory
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_use_fusion_emitters": False,  # The older emitters compile in half the time.
     "xla_cpu_experimental_ynn_fusion_type": "",  # That library's sums over a short axis are slow.
-    "xla_backend_optimization_level": 1,  # Higher levels unroll loops: slower to compile, and no faster to run.
+    "xla_backend_optimization_level": 1,  # Higher levels unroll loops, and so compile up to three times slower.
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_copy_insertion_use_region_analysis": True,  # Fewer copies of what a loop carries.
 }
+# The options that a kind of long loop runs faster without: by a third for gathers and scatters, and by a tenth
+# or more for the forward and backward passes.
+_LEFT_OUT = {"gathers": "xla_cpu_use_fusion_emitters", "passes": "xla_backend_optimization_level"}
 
 
 def call(function: Callable[..., Any], *arguments: Any, donate: int | None = None) -> Any:
@@ -25,15 +28,15 @@ def call(function: Callable[..., Any], *arguments: Any, donate: int | None = Non
 
 
 def compiled(
-    function: Callable[..., Any], *arguments: Any, donate: int | None = None, gathers: bool = False
+    function: Callable[..., Any], *arguments: Any, donate: int | None = None, loop: str = ""
 ) -> Callable[..., Any]:
     """The compiled function for arguments like these. It is refused if its scratch space cannot fit.
 
-    A long loop of `gathers` and scatters gets the newer emitters, under which it runs a third faster.
+    `loop` is "gathers" or "passes" for a long loop of that kind.
     """
     leaves, structure = jax.tree.flatten(arguments)
     types = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-    executable, needed = _compile(function, structure, types, donate, gathers, device())
+    executable, needed = _compile(function, structure, types, donate, loop, device())
     require_memory(
         needed, "This game", "Use fewer states, actions or steps, or smaller arrays inside the model."
     )
@@ -42,7 +45,7 @@ def compiled(
 
 @functools.lru_cache(maxsize=128)
 def _compile(
-    function: Any, structure: Any, types: Any, donate: int | None, gathers: bool, target: Any
+    function: Any, structure: Any, types: Any, donate: int | None, loop: str, target: Any
 ) -> tuple[Any, int]:
     arguments = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(*kind) for kind in types])
     # JAX keeps a function's programs while the function lives. Each takes hundreds of the 65,530 memory maps
@@ -53,9 +56,7 @@ def _compile(
     ).lower(*arguments)
     while True:
         try:
-            options = {
-                name: value for name, value in _CPU_OPTIONS.items() if not (gathers and "emitters" in name)
-            }
+            options = {name: value for name, value in _CPU_OPTIONS.items() if name != _LEFT_OUT.get(loop)}
             executable = lowered.compile(options if target.platform == "cpu" else None)
             break
         except jax.errors.JaxRuntimeError as error:

@@ -8,7 +8,7 @@ import abc
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -31,6 +31,9 @@ NEVER = 2**62
 
 class Task(eqx.Module):
     """An iteration that lowers an error. Its state is a pytree of fixed-shape arrays; its methods are pure."""
+
+    loop: ClassVar[str] = ""
+    """Its kind of loop, for `compiler.compiled`."""
 
     @abc.abstractmethod
     def init(self, start: Any) -> tuple[Any, Any]:
@@ -144,7 +147,7 @@ def _drive_together(runs: Sequence[Run], budget: Budget, patience: int, until: f
     task, loop = jax.device_put(together([(run.task, run.loop) for run in runs]))
     loop = loop._replace(status=np.zeros_like(loop.status))
     limits = Limits(together([np.float64(run.tol) for run in runs]), np.int64(patience), np.int64(0))
-    chunk = compiled(_batch_chunk if is_batch else _chunk, task, loop, limits, donate=1)
+    chunk = compiled(_batch_chunk if is_batch else _chunk, task, loop, limits, donate=1, loop=task.loop)
     length, is_running = 1, True
     while is_running and budget.verdict() is None and budget.evaluations < until:
         length = int(min(length, _LONGEST_CHUNK, budget.evaluations_left, until - budget.evaluations))

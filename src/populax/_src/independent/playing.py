@@ -154,7 +154,7 @@ def episodes(
 
 def _call(function: Callable[..., Any], *arguments: Any, donate: int | None = None) -> Any:
     with _COMPILING:  # Or each thread would compile it for itself.
-        program = compiled(function, *arguments, donate=donate, gathers=function is _learn)
+        program = compiled(function, *arguments, donate=donate, loop="gathers" if function is _learn else "")
     return program(*arguments)
 
 

@@ -1,6 +1,6 @@
 """A solver at work on a world, as a task for the driver."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +25,8 @@ class Candidate(NamedTuple):
 
 class Search(Task):
     """Each iteration scores the solver's proposal, and hands it the score."""
+
+    loop: ClassVar[str] = "passes"
 
     world: World
     solver: Solver
