@@ -22,7 +22,7 @@ def test_a_saved_policy_is_simulated_and_the_runs_are_saved(run):
     printed, saved = json.loads(done.stdout), px.load("runs.nc")
     assert (done.exit_code, printed["agents"], printed["runs"], printed["seed"]) == (0, 10**9, 4, 3)
     assert printed["value"] == saved.value == pytest.approx(evaluation.value, abs=1e-3)
-    assert "runs.nc holds a Simulation, which has no policy" in run("--policy runs.nc").stderr
+    assert "This Simulation holds no policy" in run("--policy runs.nc").stderr
 
 
 def test_the_limit_from_a_given_start(run):

@@ -233,4 +233,4 @@ def test_rounding_never_decides_a_threshold_on_the_shares():
 def test_progress_counts_the_steps_of_all_runs():
     seen = []
     px.simulate(Epidemic(), "uniform", runs=5, progress=seen.append)
-    assert (seen[-1].iterations, seen[-1].exploitability) == (100, 0)
+    assert (seen[-1].iterations, seen[-1].exploitability) == (5 * Epidemic().horizon, 0)

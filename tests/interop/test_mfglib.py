@@ -59,3 +59,10 @@ def test_a_fault_in_an_environment_is_named():
         px.interop.from_mfglib("beach_bar")
     with pytest.raises(px.ModelError, match=r"`reward` at t=0.*shape \(2, 3\), but must return \(2, 3, 2\)"):
         px.interop.from_mfglib(type("Flat", (Environment,), {"reward": lambda self, t, joint: self.mu0})())
+
+
+def test_a_checkpoint_tells_two_environments_of_one_shape_apart(tmp_path):
+    px.solve(px.interop.from_mfglib(Environment()), tol=1e-3, checkpoint=tmp_path / "run")
+    other = type("Richer", (Environment,), {"pay": 2 * Environment.pay})()
+    with pytest.raises(px.DataError, match="another `model"):
+        px.solve(px.interop.from_mfglib(other), tol=1e-3, checkpoint=tmp_path / "run")

@@ -140,7 +140,6 @@ def test_an_outcome_is_traced_afresh_and_the_result_is_saved(tmp_path):
         (lambda game, solution: solution.distribution[1], r"shape \(3,\), but must return one number"),
         (lambda game, solution: None, "Is a `return` missing"),
         (lambda game, solution: solution.exploitability, "`solution.exploitability` cannot be differentiated"),
-        (lambda solution: 0.0, "takes 1 positional argument"),
     ],
 )
 def test_a_bad_outcome_is_explained(outcome, message):
@@ -173,3 +172,8 @@ def test_gmres_solves_what_can_be_solved_and_reports_the_rest(rank):
     least = np.linalg.norm(matrix @ np.linalg.lstsq(matrix, target)[0] - target) / np.linalg.norm(target)
     assert gmres(matrix.__matmul__, target, 1e-10).residual == pytest.approx(least, abs=1e-8)
     assert gmres(matrix.__matmul__, matrix @ target, 1e-10).residual < 1e-9
+
+
+def test_an_outcome_of_one_argument_is_shown_its_form():
+    with pytest.raises(ValueError, match="lambda game, solution"):
+        px.sensitivity(TwoRoads(), lambda solution: solution.value)

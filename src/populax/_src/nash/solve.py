@@ -127,7 +127,9 @@ def solve(
 
 def _identity(campaign: Campaign, solver: Solver | Automatic, budget: Budget) -> dict[str, Any]:
     """What a run's path depends on. The size of a limit does not, but whether there is one does."""
-    return {
+    # What a callback computes is not in the traced program, so such a model is known by a value of it.
+    opaque = {} if campaign.can_differentiate else {"model's value": float(f"{campaign.uniform.value:.9g}")}
+    return opaque | {
         "solver": (solver.name, parameters_of(solver)),
         "tol": float(f"{campaign.tol:.9g}"),
         "temperature": campaign.problem.temperature,
