@@ -17,6 +17,7 @@ plugins:
           options:
             show_root_heading: true
             show_source: false
+            show_bases: false
             heading_level: 3
             members: false
             docstring_options:
