@@ -33,6 +33,10 @@ Network = Annotated[
 Labels = Annotated[
     int | None, typer.Option("--labels", "--blocks", help="The number of classes of the graphon or network.")
 ]
+MethodOptions = Annotated[
+    list[str] | None,
+    typer.Option("--option", metavar="NAME=VALUE", help="Set an option of the method, such as width=64."),
+]
 MaxIterations = Annotated[int | None, typer.Option(help="Stop after this many iterations.")]
 MaxSeconds = Annotated[float | None, typer.Option(help="Stop after this long.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]

@@ -15,10 +15,7 @@ def contest(
     method: Annotated[
         str, typer.Option(help="gradient, which differentiates the model; mf-mappo or ddpg.")
     ] = "gradient",
-    options: Annotated[
-        list[str] | None,
-        typer.Option("--option", metavar="NAME=VALUE", help="Set an option of the method, such as width=64."),
-    ] = None,
+    options: common.MethodOptions = None,
     agents: Agents = None,
     blue: Annotated[
         str | None, typer.Option(metavar="FILE|uniform", help="Freeze Blue at this policy.")

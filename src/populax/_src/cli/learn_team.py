@@ -13,10 +13,7 @@ def team(
     parameters: common.Parameters = None,
     agents: Annotated[int, typer.Option(help="The size of the team that is trained.")] = 100,
     method: Annotated[str, typer.Option(help="ppo, trpo or naf.")] = "ppo",
-    options: Annotated[
-        list[str] | None,
-        typer.Option("--option", metavar="NAME=VALUE", help="Set an option of the method, such as width=64."),
-    ] = None,
+    options: common.MethodOptions = None,
     iterations: Annotated[int, typer.Option(help="The length of the training, in batches of episodes.")] = 200,
     episodes: Annotated[int | None, typer.Option(help="The episodes in a batch.")] = None,
     steps: Annotated[int | None, typer.Option(help="Cut an episode that has no horizon here.")] = None,

@@ -72,16 +72,6 @@ def with_class_axis(part: Part, table: Any) -> Any:
     return table if table.shape[1] == part.classes else table.repeat(part.classes, axis=1)
 
 
-def trace_policy(layout: Layout, function: Any) -> tuple[Rule, ...]:
-    """Trace afresh a policy `(t, state, field) -> (A,)` for each population, or a dict of them."""
-    functions = (
-        layout.split(function, "the policy")
-        if isinstance(function, Mapping)
-        else [function] * len(layout.parts)
-    )
-    return tuple(_trace(layout, part, each) for part, each in zip(layout.parts, functions, strict=True))
-
-
 def prepared(chooser: Chooser) -> tuple[Any, ...]:
     """A chooser with the constant part of each function done, for `choices_of`."""
     return tuple(part.tabulator() if isinstance(part, Rule) else part for part in chooser)
